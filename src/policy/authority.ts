@@ -1,0 +1,66 @@
+// What the contract's authority says of a call: the tool, the two ceilings, approvals and egress.
+import { CEILING, RANK } from "../config/effects.ts";
+import { globMatches } from "../config/glob.ts";
+import type { Policy } from "../config/policy.ts";
+import { quote } from "../formats/text.ts";
+import { checkEgress } from "./egress.ts";
+import { checkPath } from "./paths.ts";
+import { ask, deny } from "./reasons.ts";
+import type { Act, Action, Reason } from "./types.ts";
+
+const EFFECT_WORDS = {
+  read: "a read",
+  draft: "a draft",
+  reversible: "a reversible change",
+  irreversible: "irreversible",
+  "high-impact": "high-impact",
+};
+
+function checkAct(policy: Policy, action: Action, act: Act, reasons: Reason[]): void {
+  const { intent, authority } = policy.contract;
+  const { effect, text: value } = act;
+  if (effect !== "read") {
+    const what = () => `${value === undefined ? action.tool : quote(value)} is ${EFFECT_WORDS[effect]}`;
+    const above = (code: string, rule: string, ceiling: keyof typeof CEILING) => {
+      if (RANK[effect] <= RANK[CEILING[ceiling]]) return;
+      const guessed = !policy.tool(action.tool).spec && effect === "irreversible" && !value;
+      const hint = guessed
+        ? "A tool counts as irreversible until the user describes it under tools in remit.yaml"
+        : "Do the task without it, or ask the user to widen the contract";
+      reasons.push(deny(code, rule, `${what()}, which "${ceiling}" does not admit`, { value, hint }));
+    };
+    above("ABOVE_RISK_CLASS", "intent.riskClass", intent.riskClass);
+    above("ABOVE_WRITE_POLICY", "authority.writePolicy", authority.writePolicy);
+    if (effect === "high-impact")
+      reasons.push(ask("HIGH_IMPACT", "effect", `${what()} and needs two people`, { value }));
+    if (effect === "irreversible" && !act.standing) reasons.push(ask("IRREVERSIBLE", "effect", what(), { value }));
+  }
+  for (const tag of act.tags) {
+    if (!authority.requiredApprovals.some((entry) => globMatches(entry, tag))) continue;
+    const message = `${value === undefined ? action.tool : quote(value)} is tagged ${tag}, which always needs approval`;
+    reasons.push(ask("APPROVAL_REQUIRED", "authority.requiredApprovals", message, { value }));
+  }
+  for (const use of act.paths) {
+    const reason = checkPath(policy, use);
+    if (reason) reasons.push(reason);
+  }
+  if (authority.allowedEgress) checkEgress(authority.allowedEgress, act, reasons);
+}
+
+export function checkAuthority(policy: Policy, action: Action, reasons: Reason[]): void {
+  const { requiredBy } = policy.tool(action.tool);
+  if (requiredBy !== undefined) {
+    reasons.push(ask("APPROVAL_REQUIRED", "authority.requiredApprovals", `${action.tool} always needs approval`));
+  }
+  for (const act of action.acts) checkAct(policy, action, act, reasons);
+}
+
+export function toolNotAllowed(policy: Policy, tool: string): Reason {
+  const { allowedTools } = policy.contract.authority;
+  const listed = allowedTools.slice(0, 12).join(", ") + (allowedTools.length > 12 ? " and others" : "");
+  const hint = listed ? `The contract allows ${listed}` : "The contract allows no tool yet";
+  return deny("TOOL_NOT_ALLOWED", "authority.allowedTools", `The tool ${quote(tool)} is not allowed`, {
+    value: tool,
+    hint,
+  });
+}

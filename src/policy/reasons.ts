@@ -1,0 +1,34 @@
+import type { Decision, Reason } from "./types.ts";
+
+type Details = Pick<Reason, "value" | "hint" | "source">;
+
+export function deny(code: string, rule: string, message: string, details?: Details): Reason {
+  return { code, decision: "deny", rule, message, ...details };
+}
+
+export function ask(code: string, rule: string, message: string, details?: Details): Reason {
+  return { code, decision: "step_up", rule, message, ...details };
+}
+
+export function note(code: string, rule: string, message: string, details?: Details): Reason {
+  return { code, decision: "allow", rule, message, ...details };
+}
+
+/** Deny beats ask beats allow. Only the reasons for the winning verdict are kept, each once. */
+export function conclude(reasons: Reason[]): Decision {
+  const [first] = reasons;
+  if (reasons.length <= 1) return { decision: first?.decision ?? "allow", reasons };
+  const has = (decision: Reason["decision"]) => reasons.some((reason) => reason.decision === decision);
+  const decision = has("deny") ? "deny" : has("step_up") ? "step_up" : "allow";
+  const kept = reasons.filter((reason) => reason.decision === decision);
+  return { decision, reasons: [...new Map(kept.map((reason) => [reason.rule + reason.message, reason])).values()] };
+}
+
+/** Reasons as sentences, for a person or a model. */
+export function explain(reasons: readonly Reason[]): string {
+  return reasons.map(({ message, rule, hint }) => `${message} (${rule}).${hint ? ` ${hint}.` : ""}`).join("\n");
+}
+
+export function codesOf(reasons: readonly Reason[]): string[] {
+  return reasons.length === 0 ? [] : [...new Set(reasons.map((reason) => reason.code))];
+}

@@ -1,0 +1,52 @@
+import type { RunView } from "../config/cel.ts";
+import type { Policy, Rule } from "../config/policy.ts";
+import { messageOf } from "../formats/errors.ts";
+import { isExactNumber, type Json, type JsonObject, mapLeaves } from "../formats/json.ts";
+import { deny } from "./reasons.ts";
+import type { Reason, RunFacts } from "./types.ts";
+
+/** The variable `run` of a CEL expression. */
+export function runView(policy: Policy, run: RunFacts, nowMs: number): RunView {
+  const { toolCalls, modelCalls, tokens, cost, cents } = run.spent;
+  return {
+    id: run.id,
+    subject: policy.contract.authority.subject,
+    principal: run.principal ?? "",
+    facts: forCel(run.facts) as object,
+    exposed: run.labels.exposed,
+    toolCalls,
+    modelCalls,
+    tokens,
+    cost,
+    cents,
+    seconds: (nowMs - run.startedMs) / 1000,
+  };
+}
+
+function celNumber(leaf: Json): Json {
+  if (!isExactNumber(leaf)) return leaf;
+  return (/^-?\d+$/.test(leaf.rawJSON) ? BigInt(leaf.rawJSON) : Number(leaf.rawJSON)) as Json;
+}
+
+/** JSON as CEL takes it: an integer too long for a double becomes a CEL `int`. */
+export const forCel = (value: Json): unknown => mapLeaves(value, celNumber);
+
+/** A rule that cannot be evaluated denies: skipping it would let an agent pass it by leaving an argument out. */
+export function checkRules(rules: readonly Rule[], args: JsonObject, run: RunView, reasons: Reason[]): void {
+  const variables = { args: forCel(args), run };
+  for (const { id, when, source, verdict, reason } of rules) {
+    try {
+      const applies = when ? when.evaluate(variables) : true;
+      if (applies === false) continue;
+      if (applies !== true) throw new Error("it gave neither true nor false");
+      const message = reason
+        ? `${reason}${source ? `: ${source}` : ""}`
+        : `A rule applies: ${source ?? "to every call"}`;
+      reasons.push({ code: verdict === "deny" ? "RULE_DENIED" : "RULE_ASKED", decision: verdict, rule: id, message });
+    } catch (error) {
+      const message = `The rule ${source} could not be evaluated: ${messageOf(error).split("\n")[0]}`;
+      const hint = "Give the arguments that it reads, or have the user guard an optional one with has(args.NAME)";
+      reasons.push(deny("RULE_ERROR", id, message, { hint }));
+    }
+  }
+}
