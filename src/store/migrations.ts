@@ -1,0 +1,44 @@
+import { RemitError } from "../formats/errors.ts";
+import { randomHex } from "../ledger/hash.ts";
+import type { Reader, Store } from "./store.ts";
+import { brokerTables } from "./tables/broker.ts";
+import { coreTables } from "./tables/core.ts";
+import { gatewayTables } from "./tables/gateway.ts";
+import { logTables } from "./tables/log.ts";
+import { memoryTables } from "./tables/memory.ts";
+import { serviceTables } from "./tables/service.ts";
+import { workspaceTables } from "./tables/workspace.ts";
+
+/** The statements that lead to each format version, from 1 up. A released entry never changes: add another. */
+const MIGRATIONS: string[][] = [
+  [coreTables, logTables, brokerTables, workspaceTables, gatewayTables, serviceTables, memoryTables].flat(),
+];
+
+const SERIAL_KEY = { sqlite: "INTEGER PRIMARY KEY", postgres: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY" };
+
+export const SET_SETTING =
+  "INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+
+export async function readSetting(reader: Reader, name: string): Promise<string | undefined> {
+  return (await reader.get<{ value: string }>("SELECT value FROM settings WHERE name = ?", name))?.value;
+}
+
+/** Brings the store to today's format in one transaction. Processes that start together take turns. */
+export async function migrate(store: Store): Promise<void> {
+  // A store that is new has no table to read yet. Any other failure shows again below.
+  if ((await readSetting(store, "format").catch(() => undefined)) === String(MIGRATIONS.length)) return;
+  await store.transact(["migrate"], async (tx) => {
+    await tx.all("CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)");
+    const format = Number((await readSetting(tx, "format")) ?? 0);
+    if (format > MIGRATIONS.length) {
+      const message = `the store has format ${format}, and this Remit knows formats up to ${MIGRATIONS.length}`;
+      throw new RemitError("STORE_UNAVAILABLE", message, { hint: "upgrade remit-runtime" });
+    }
+    for (const statement of MIGRATIONS.slice(format).flat()) {
+      tx.write(statement.replace("SERIAL_KEY", SERIAL_KEY[store.kind]));
+    }
+    if (format === 0) tx.write(SET_SETTING, "salt", randomHex(16));
+    tx.write(SET_SETTING, "format", String(MIGRATIONS.length));
+    tx.sync();
+  });
+}
