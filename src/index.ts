@@ -1,0 +1,27 @@
+export type { Effect } from "./config/effects.ts";
+export type { ConfigInput as Config } from "./config/schema.ts";
+export type { PartialContract } from "./config/sections/contract.ts";
+export type { Claims, ProtocolRefs } from "./formats/claims.ts";
+export type { Contract, RunState } from "./formats/contract.ts";
+export { type ErrorCode, RemitError } from "./formats/errors.ts";
+export type { Json, JsonObject } from "./formats/json.ts";
+export { explain } from "./policy/reasons.ts";
+export type { Decision, Reason } from "./policy/types.ts";
+export type { ApproveOptions, RejectOptions } from "./runtime/approvals/answer.ts";
+export type { Approval, Approvals } from "./runtime/approvals/queue.ts";
+export { openRemit, type Remit, type RemitOptions, type UnknownCall } from "./runtime/remit.ts";
+export type { Run } from "./runtime/run.ts";
+export type { RunSummary } from "./runtime/run-list.ts";
+export {
+  type Admitted,
+  type Call,
+  type CallOptions,
+  type CallResult,
+  NotExecuted,
+  type Outcome,
+  type Person,
+  type StartRunOptions,
+  type Tool,
+  type ToolContext,
+  ToolError,
+} from "./runtime/types.ts";

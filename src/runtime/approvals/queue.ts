@@ -1,0 +1,141 @@
+// `remit.approvals`: the questions that wait for people.
+import type { Effect } from "../../config/effects.ts";
+import type { JsonObject } from "../../formats/json.ts";
+import { quote } from "../../formats/text.ts";
+import { sha256Hex } from "../../ledger/hash.ts";
+import type { Act, Reason } from "../../policy/types.ts";
+import type { Core } from "../core.ts";
+import { type CallInput, recall } from "../prepare.ts";
+import { readPayload } from "../records.ts";
+import { readDoc } from "../run-doc.ts";
+import { Seat } from "../seat.ts";
+import { type ApproveOptions, approve, findQuestion, type RejectOptions, reject } from "./answer.ts";
+import { type ApprovalStatus, answerTo, type Question, readQuestions } from "./questions.ts";
+
+/** A question, with all that a person needs to answer it. */
+export interface Approval {
+  id: string;
+  status: ApprovalStatus;
+  runId: string;
+  callId: string;
+  subject: string;
+  principal: string | undefined;
+  objective: string;
+  tool: string;
+  effect: Effect;
+  /** What would run, with secrets masked. Undefined once erased. */
+  args: JsonObject | undefined;
+  /** What the agent asked for, if a person has edited that. */
+  askedArgs: JsonObject | undefined;
+  /** Changes with each edit. Pass it to `approve`, so that nobody approves a call that they have not seen. */
+  revision: string;
+  /** Its reach: effects, resolved paths and targets. */
+  acts: Act[];
+  reasons: Reason[];
+  askedAt: string;
+  expiresAt: string;
+  /** How many different people must approve, who has, and who may. */
+  people: number;
+  approvedBy: string[];
+  rejectedBy: string | undefined;
+  approvers: string[] | undefined;
+  /** Like questions share this: one run, one tool, the same reasons. */
+  batch: string;
+  /** What approving with `forRun` would allow. Undefined if the call can be approved only once. */
+  scope: string | undefined;
+}
+
+export interface ApprovalFilter {
+  /** Default: `open`, oldest first. Any other status lists the newest first. */
+  status?: ApprovalStatus | undefined;
+  runId?: string | undefined;
+  /** Default: 1,000. */
+  limit?: number | undefined;
+}
+
+function scopeText({ tool, cents, scope, people }: Question, acts: Act[], reasons: Reason[]): string | undefined {
+  if (!scope || people > 1) return undefined;
+  const targets = acts.flatMap((act) => act.targets);
+  const others = reasons.flatMap(({ value }) => (value === undefined || targets.includes(value) ? [] : [value]));
+  const list = (lead: string, values: string[]) =>
+    values.length > 0 ? ` ${lead} ${[...new Set(values)].map((value) => quote(value)).join(", ")}` : "";
+  const amount = cents > 0 ? `, of up to ${cents} cents each` : "";
+  return `every later ${tool} call of this run${list("to", targets)}${list("for", others)}${amount}, whatever its other arguments`;
+}
+
+export class Approvals {
+  readonly #core: Core;
+
+  constructor(core: Core) {
+    this.#core = core;
+  }
+
+  async #view(question: Question): Promise<Approval> {
+    const { store, now } = this.#core;
+    const { id, callId, tool, effect, asked, edited, people } = question;
+    const seat = await Seat.of(this.#core, asked.runId);
+    const { doc, policy, start } = seat.frame;
+    const askedInput = await readPayload<CallInput>(store, asked, "input");
+    const input = edited ? await readPayload<CallInput>(store, edited, "input") : askedInput;
+    const reasons = (await readPayload<{ reasons: Reason[] }>(store, asked, "output"))?.reasons ?? [];
+    const acts = input ? recall(seat, input, question.provided).action.acts : [];
+    const lapsed = (question.status === "open" || question.status === "approved") && now() >= question.expiresMs;
+    return {
+      id,
+      status: lapsed ? "expired" : question.status,
+      runId: doc.id,
+      callId,
+      subject: policy.contract.authority.subject,
+      principal: doc.principal,
+      objective: start.intent.objective,
+      tool,
+      effect,
+      args: input?.args,
+      askedArgs: edited && askedInput?.args,
+      revision: question.binding,
+      acts,
+      reasons,
+      askedAt: new Date(question.askedMs).toISOString(),
+      expiresAt: new Date(question.expiresMs).toISOString(),
+      people,
+      approvedBy: question.answers.map(({ by }) => by),
+      rejectedBy: question.rejected?.by,
+      approvers: policy.document.approvals.approvers,
+      batch: sha256Hex([doc.line, tool, ...question.codes].join("\n")).slice(0, 8),
+      scope: scopeText(question, acts, reasons),
+    };
+  }
+
+  async list({ status = "open", runId, limit = 1000 }: ApprovalFilter = {}): Promise<Approval[]> {
+    const { store, now } = this.#core;
+    const ofRun = runId === undefined ? [] : [(await readDoc(store, runId)).line];
+    const order = status === "open" ? "ASC" : "DESC";
+    const where = `status = ? AND expires_ms > ?${ofRun.length > 0 ? " AND line = ?" : ""} ORDER BY asked_ms ${order}, seq ${order} LIMIT ?`;
+    const approvals: Approval[] = [];
+    for (const question of await readQuestions(store, where, status, status === "open" ? now() : 0, ...ofRun, limit)) {
+      approvals.push(await this.#view(question));
+    }
+    return approvals;
+  }
+
+  async get(id: string): Promise<Approval> {
+    return this.#view(await findQuestion(this.#core, id));
+  }
+
+  /** Once enough people have approved, the same call runs, once. `warning` is set if `by` seems to be rubber-stamping. */
+  async approve(id: string, options: ApproveOptions): Promise<Approval & { warning: string | undefined }> {
+    const warning = await approve(this.#core, id, options);
+    return { ...(await this.get(id)), warning };
+  }
+
+  async reject(id: string, options: RejectOptions): Promise<Approval> {
+    await reject(this.#core, id, options);
+    return this.get(id);
+  }
+
+  /** Resolves once the question is no longer open, or with it still open when the time is up or the signal aborts. */
+  async wait(id: string, options: { timeoutMs?: number; signal?: AbortSignal | undefined } = {}): Promise<Approval> {
+    await answerTo(this.#core, id, options);
+    return this.get(id);
+  }
+}

@@ -1,0 +1,3 @@
+import type { ProvidedTool } from "../provided.ts";
+
+export const brokerTools: ProvidedTool[] = [];

@@ -1,0 +1,91 @@
+// The calls that a run must remember: every effect, and any call with an id or a question.
+import { type Effect, RANK } from "../config/effects.ts";
+import type { ProtocolRefs } from "../formats/claims.ts";
+import type { Json } from "../formats/json.ts";
+import type { Reader, SqlValue } from "../store/store.ts";
+import type { Journal } from "./journal.ts";
+import type { RecordRef } from "./records.ts";
+import type { Reservation } from "./reservations.ts";
+
+export type CallStatus = "pending" | "running" | "done" | "failed" | "unknown" | "unreported";
+
+export interface CallRow {
+  line: string;
+  id: string;
+  /** The run that admitted it. */
+  runId: string;
+  tool: string;
+  effect: Effect;
+  /** A salted hash of the tool and its arguments; and, if a person changed those, of what the agent asked for. */
+  digest: string;
+  askedDigest?: string | undefined;
+  status: CallStatus;
+  /** Who runs it: this or another process, a caller that reports back, or a host that may not. */
+  runner?: "process" | "caller" | "host";
+  owner?: string | undefined;
+  /** Names one attempt at the call. */
+  attempt?: string | undefined;
+  /** A host's own name for the attempt. */
+  alias?: string | undefined;
+  atMs: number;
+  approvalId?: string | undefined;
+  /** It is held because it repeats a call that was completed. */
+  repeats?: boolean | undefined;
+  /** The host was to ask its user, so a report of the call means that they agreed. */
+  hostAsked?: boolean | undefined;
+  /** The record that holds its arguments, and the hash of that payload. */
+  intent?: (RecordRef & { hash: string }) | undefined;
+  outcome?: RecordRef | undefined;
+  /** What each of its receipts carries. */
+  refs?: ProtocolRefs | undefined;
+  /** Its result never reached the agent, so the same call again is answered with it. */
+  undelivered?: boolean | undefined;
+  /** A person, or the tool's provider, has said that it may run again. */
+  mayRepeat?: boolean | undefined;
+  reservation?: Reservation | undefined;
+  checkpoint?: Json | undefined;
+}
+
+/** Of several identical calls, a new one without an id meets the highest: one to join, else one that it would repeat. */
+function precedenceOf({ status, effect, undelivered }: CallRow): number {
+  if (status === "pending") return 2;
+  if (effect === "read") return 0;
+  if (status === "running" || status === "unknown" || undelivered) return 3;
+  return status === "done" && RANK[effect] >= RANK.irreversible ? 1 : 0;
+}
+
+const SAVE_CALL = `INSERT INTO calls (line, id, digest, status, precedence, alias, doc) VALUES (?, ?, ?, ?, ?, ?, ?)
+  ON CONFLICT (line, id) DO UPDATE SET digest = excluded.digest, status = excluded.status,
+  precedence = excluded.precedence, alias = excluded.alias, doc = excluded.doc`;
+
+const savedIn = new WeakMap<Journal, Map<string, CallStatus>>();
+
+export function saveCall(journal: Journal, call: CallRow): void {
+  const { line, id, digest, status, alias } = call;
+  journal.tx.write(SAVE_CALL, line, id, digest, status, precedenceOf(call), alias ?? null, JSON.stringify(call));
+  savedIn.set(journal, (savedIn.get(journal) ?? new Map()).set(id, status));
+}
+
+/** The calls that this transaction has saved, which its own reads do not see yet. */
+export const savedCalls = (journal: Journal): ReadonlyMap<string, CallStatus> | undefined => savedIn.get(journal);
+
+export async function readCalls(reader: Reader, where: string, ...values: SqlValue[]): Promise<CallRow[]> {
+  const rows = await reader.all<{ doc: string }>(`SELECT doc FROM calls WHERE ${where}`, ...values);
+  return rows.map((row) => JSON.parse(row.doc));
+}
+
+export async function callById(reader: Reader, line: string, id: string): Promise<CallRow | undefined> {
+  return (await readCalls(reader, "line = ? AND id = ?", line, id))[0];
+}
+
+export async function callLike(reader: Reader, line: string, digest: string): Promise<CallRow | undefined> {
+  return (
+    await readCalls(reader, "line = ? AND digest = ? AND precedence > 0 ORDER BY precedence DESC LIMIT 1", line, digest)
+  )[0];
+}
+
+/** Calls that are running or unknown, in one line of runs or in all. */
+export function unsettledCalls(reader: Reader, line?: string): Promise<CallRow[]> {
+  const unsettled = "status IN ('running', 'unknown')";
+  return line === undefined ? readCalls(reader, unsettled) : readCalls(reader, `line = ? AND ${unsettled}`, line);
+}

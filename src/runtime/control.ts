@@ -1,0 +1,111 @@
+// What people and applications do to a run from outside: speak, stop, reload, pause.
+import { Policy } from "../config/policy.ts";
+import { RemitError } from "../formats/errors.ts";
+import { isSealed } from "../policy/budgets.ts";
+import { labelWords } from "../policy/provenance/labels.ts";
+import { SET_SETTING } from "../store/migrations.ts";
+import { Envelope, type Trail } from "./channels.ts";
+import type { Core } from "./core.ts";
+import type { Frame } from "./frame.ts";
+import { addLabels } from "./labels.ts";
+import { payloadOf } from "./payload.ts";
+import { keepPolicy } from "./policies.ts";
+import { readDocs } from "./run-doc.ts";
+import { closeUnreported, seal } from "./seal.ts";
+import { Seat } from "./seat.ts";
+import { narrowed } from "./start.ts";
+import type { Person } from "./types.ts";
+
+const INPUT_LENGTH_MAX = 4 * 1024 * 1024;
+
+export function checkOpen({ doc }: Frame): void {
+  if (!isSealed(doc.state)) return;
+  throw new RemitError("CONFLICT", `run ${doc.id} is ${doc.state}`, { hint: "start a new run" });
+}
+
+export async function recordInput(seat: Seat, words: Envelope<"words", string>): Promise<void> {
+  const trail: Trail = [];
+  const text = Envelope.receive(words, ["words"], trail);
+  if (typeof text !== "string") throw new RemitError("INVALID_INPUT", "the user's words must be text");
+  if (text.length > INPUT_LENGTH_MAX)
+    throw new RemitError("LIMIT_EXCEEDED", "one input holds at most 4 million characters");
+  const labels = labelWords(text);
+  await seat.proceed(async (journal, lineage) => {
+    const [frame] = lineage;
+    checkOpen(frame);
+    await closeUnreported(journal, frame);
+    frame.doc.inputs++;
+    frame.doc.recent = undefined;
+    addLabels(journal, lineage, labels);
+    journal.append(frame, {
+      type: "UserInputRecorded",
+      codes: ["USER_INPUT"],
+      input: payloadOf([frame.policy], { text }),
+      trail,
+    });
+  });
+}
+
+export function markReady(seat: Seat): Promise<void> {
+  return seat.change(async (journal, [frame]) => {
+    if (frame.doc.state !== "provisioning") return;
+    frame.doc.state = frame.doc.waiting > 0 ? "awaiting-approval" : "running";
+    journal.append(frame, { type: "RunStateChanged", codes: ["PROVISIONED"] });
+  });
+}
+
+export function stopRun(seat: Seat, person: Person | undefined): Promise<void> {
+  return seat.change((journal, [frame]) => seal(journal, frame, { state: "terminated", code: "STOPPED", person }));
+}
+
+/** Binds a run to its config as that stands now; a child, to its parent's policy. Returns whether anything changed. */
+export async function reloadRun(seat: Seat, person: Person): Promise<boolean> {
+  const { core } = seat;
+  const { id, configPath, parentId } = seat.frame.doc;
+  const ownConfig = seat.underConfig || !configPath;
+  const config = parentId ? undefined : ownConfig ? await core.policy() : await core.policies.inFile(configPath);
+  if (config && !(config instanceof Policy)) throw config;
+  return seat.change(async (journal, [frame, parent]) => {
+    if (!frame.doc.continues) checkOpen(frame);
+    const base = parent?.policy ?? config;
+    if (!base)
+      throw new RemitError("CONFIG_INVALID", `run ${id} was not started from a file`, {
+        hint: "name one with --config",
+      });
+    const previous = frame.policy;
+    if (person.by === previous.contract.authority.subject) {
+      throw new RemitError("FORBIDDEN", `${person.by} is the run's own subject, and cannot reload it`);
+    }
+    const policy = await narrowed(core, base, frame.doc.narrowing);
+    if (policy.hash === previous.hash && (parent || base.hash === frame.doc.configHash)) return false;
+    keepPolicy(journal.tx, policy);
+    frame.policy = policy;
+    frame.doc.policyHash = policy.hash;
+    frame.doc.configHash = base.hash;
+    journal.append(frame, {
+      type: "RunReloaded",
+      codes: ["RELOADED"],
+      person,
+      input: payloadOf([policy], { policy: policy.hash, terms: policy.contract }),
+      data: { policy: policy.hash, previousPolicy: previous.hash },
+    });
+    return true;
+  });
+}
+
+/** Holds, or frees, every run of a subject, and those that it starts later. A pause aborts its calls in flight. */
+export async function pauseSubject(core: Core, subject: string, paused: boolean, person: Person): Promise<void> {
+  await core.store.transact([`subject:${subject}`], async (tx) => {
+    tx.write(SET_SETTING, `paused:${subject}`, paused ? "yes" : "");
+    tx.sync();
+  });
+  for (const doc of await readDocs(core.store, "subject = ?", subject)) {
+    if (doc.successorId || (isSealed(doc.state) && !doc.continues)) continue;
+    await (await Seat.of(core, doc.id)).change(async (journal, [frame]) => {
+      if ((frame.doc.paused === true) === paused) return;
+      frame.doc.paused = paused;
+      journal.append(frame, { type: "RunStateChanged", codes: [paused ? "PAUSED" : "RESUMED"], person });
+      journal.tx.wake();
+    });
+  }
+}

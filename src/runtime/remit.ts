@@ -1,0 +1,113 @@
+import { findConfig } from "../config/file.ts";
+import type { ConfigInput } from "../config/schema.ts";
+import type { PartialContract } from "../config/sections/contract.ts";
+import { Approvals } from "./approvals/queue.ts";
+import { unsettledCalls } from "./calls.ts";
+import { pauseSubject } from "./control.ts";
+import { Core, type CoreOptions } from "./core.ts";
+import type { CallInput } from "./prepare.ts";
+import { readPayload } from "./records.ts";
+import { isCutOff } from "./recovery.ts";
+import { Run } from "./run.ts";
+import { checkName } from "./run-doc.ts";
+import { listRuns, type RunFilter, type RunSummary } from "./run-list.ts";
+import { Seat } from "./seat.ts";
+import { startRun } from "./start.ts";
+import type { Person, StartRunOptions } from "./types.ts";
+
+export interface RemitOptions extends CoreOptions {
+  /**
+   * The path of a remit.yaml, or the same data. Default: `REMIT_CONFIG`, else the nearest remit.yaml. Only starting a
+   * run needs one; `false` opens the store without looking for any.
+   */
+  config?: string | ConfigInput | PartialContract | false | undefined;
+}
+
+/** A call that may or may not have taken effect. */
+export interface UnknownCall {
+  runId: string;
+  callId: string;
+  tool: string;
+  args: CallInput["args"] | undefined;
+  startedAt: string;
+}
+
+export class Remit {
+  readonly approvals: Approvals;
+  /** @internal */
+  readonly core: Core;
+
+  /** @internal */
+  constructor(core: Core) {
+    this.core = core;
+    this.approvals = new Approvals(core);
+  }
+
+  /** Starts a run under the config, or resumes the one with this `runId`. */
+  async startRun(options: StartRunOptions = {}): Promise<Run> {
+    return new Run(await startRun(this.core, options));
+  }
+
+  /** A run that exists, under whatever config it was started. */
+  async run(runId: string): Promise<Run> {
+    const seat = await Seat.of(this.core, checkName(runId, "runId"));
+    await seat.loadMarks();
+    return new Run(seat);
+  }
+
+  runs(filter: RunFilter = {}): Promise<RunSummary[]> {
+    return listRuns(this.core, filter);
+  }
+
+  /** The calls of all runs that wait for `run.resolve`. */
+  async unknownCalls(): Promise<UnknownCall[]> {
+    const { core } = this;
+    const found: UnknownCall[] = [];
+    for (const call of await unsettledCalls(core.store)) {
+      const { runId, id: callId, tool, intent, status } = call;
+      if (
+        !intent ||
+        call.effect === "read" ||
+        call.mayRepeat ||
+        !(status === "unknown" || (await isCutOff(core, call)))
+      )
+        continue;
+      const args = (await readPayload<CallInput>(core.store, intent, "input"))?.args;
+      found.push({ runId, callId, tool, args, startedAt: new Date(call.atMs).toISOString() });
+    }
+    return found.sort((a, b) => a.startedAt.localeCompare(b.startedAt));
+  }
+
+  /** Denies every call of a subject's runs, and aborts those in flight, until `resume`. */
+  pause(subject: string, person: Person): Promise<void> {
+    return pauseSubject(this.core, checkName(subject, "subject"), true, person);
+  }
+
+  resume(subject: string, person: Person): Promise<void> {
+    return pauseSubject(this.core, checkName(subject, "subject"), false, person);
+  }
+
+  /** Aborts the calls in flight and closes the store. Runs stay open, for any process to resume. */
+  close(): Promise<void> {
+    return this.core.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+export async function openRemit({ config, ...options }: RemitOptions = {}): Promise<Remit> {
+  const core = await Core.open(options);
+  try {
+    if (typeof config === "object") {
+      const { checkConfig } = await import("../config/parse.ts");
+      core.config = await core.policies.compile((await checkConfig(config)).document);
+    } else if (config !== false) core.config = findConfig(config);
+    await core.policy();
+  } catch (error) {
+    await core.close();
+    throw error;
+  }
+  return new Remit(core);
+}

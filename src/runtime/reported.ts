@@ -1,0 +1,114 @@
+// Calls that the caller runs itself, as a coding agent's host or a program on the other side of HTTP does.
+import { RemitError } from "../formats/errors.ts";
+import { quote } from "../formats/text.ts";
+import { labelApproval } from "../policy/provenance/labels.ts";
+import { admit, failedClosed, idempotencyKeyOf, requestOf } from "./admit.ts";
+import { type CallRow, callById, readCalls } from "./calls.ts";
+import { Envelope, type Trail } from "./channels.ts";
+import { addLabels } from "./labels.ts";
+import { type CallInput, prepare, recall } from "./prepare.ts";
+import type { Proposal } from "./proposal.ts";
+import { readPayload } from "./records.ts";
+import { editedReason, storedResult, unknownReason } from "./results.ts";
+import { isName } from "./run-doc.ts";
+import type { Seat } from "./seat.ts";
+import { label, settle } from "./settle.ts";
+import type { AdmitOptions, Admitted, Call, CallResult, Outcome } from "./types.ts";
+import { afterEffect } from "./workspace/checkpoints.ts";
+
+export async function admitForCaller(
+  seat: Seat,
+  call: Call<object>,
+  { host, inputSchema }: AdmitOptions,
+): Promise<Admitted | CallResult> {
+  const request = { ...requestOf(call, host ? "host" : "caller"), inputSchema };
+  request.host = host && { canAsk: host.canAsk, id: isName(host.id) ? host.id : undefined };
+  try {
+    const { step, prepared } = await admit(seat, request);
+    if (step.next !== "run")
+      return step.next === "answer" ? step.result : await storedResult(seat.core.store, step.call);
+    const { call: row, reasons, receipt, authorization } = step;
+    const { args } = Envelope.receive(authorization, ["permit", "grant"], []).redeem(
+      row.runId,
+      prepared.digest,
+      seat.core.now(),
+    );
+    const edit = request.editOf && { editedArgs: args, reasons: [...reasons, editedReason(args)] };
+    const status = row.hostAsked ? "ask" : "admitted";
+    return { status, callId: row.id, args, idempotencyKey: idempotencyKeyOf(seat, row), reasons, receipt, ...edit };
+  } catch (error) {
+    return failedClosed(seat, request.callId, error);
+  }
+}
+
+/** The call that a host's report is about: by the host's own id if it has one, else by tool and arguments. */
+export async function findHostCall(
+  seat: Seat,
+  call: Call<object>,
+  hostId: string | undefined,
+): Promise<string | undefined> {
+  const { store } = seat.core;
+  const { line } = seat.frame.doc;
+  if (hostId !== undefined) {
+    const rows = await readCalls(store, "alias = ?", hostId);
+    return rows.filter((row) => row.line === line).sort((a, b) => b.atMs - a.atMs)[0]?.id;
+  }
+  const { digest } = await prepare(seat, requestOf(call, "host"));
+  const running = await readCalls(store, "line = ? AND status IN ('running', 'unknown')", line);
+  return running.find((row) => row.runner === "host" && (row.digest === digest || row.askedDigest === digest))?.id;
+}
+
+export async function findCall(seat: Seat, callId: string): Promise<CallRow> {
+  const { id, line } = seat.frame.doc;
+  const call = isName(callId, 512) ? await callById(seat.core.store, line, callId) : undefined;
+  if (!call || call.status === "pending")
+    throw new RemitError("NOT_FOUND", `run ${id} has admitted no call ${quote(String(callId))}`);
+  return call;
+}
+
+/** A stored call as its run's policies describe it. Erased arguments count as none. */
+export async function recallCall(seat: Seat, { intent, tool }: CallRow): Promise<Proposal> {
+  const input = intent && (await readPayload<CallInput>(seat.core.store, intent, "input"));
+  return recall(seat, input ?? { tool, args: {} });
+}
+
+export async function report(seat: Seat, callId: string, outcome: Outcome): Promise<CallResult> {
+  const call = await findCall(seat, callId);
+  if (call.runner === "process")
+    throw new RemitError("CONFLICT", `Remit ran the call ${callId} itself, and takes no report of it`);
+  if (!["done", "failed", "unknown"].includes(outcome?.status)) {
+    throw new RemitError("INVALID_INPUT", "an outcome's status is done, failed or unknown");
+  }
+  const { policies, actions, action } = await recallCall(seat, call);
+  const trail: Trail = [];
+  const said = outcome.status === "done" ? outcome : { ...outcome, error: String(outcome.error ?? outcome.status) };
+  const labelled = label(policies, actions, new Envelope("output", said), trail);
+  const changes = call.checkpoint === undefined ? undefined : await afterEffect(seat, call);
+  const receipt = await seat.change(async (journal, lineage) => {
+    const { hostAsked, status, tool, intent, refs } = (await callById(journal.tx, call.line, callId)) ?? call;
+    if (hostAsked && (status === "running" || status === "unreported")) {
+      const frame = await journal.frame(call.runId);
+      const person = { by: frame.doc.principal ?? "user", via: `host:${frame.doc.door}` };
+      addLabels(journal, lineage, labelApproval(action));
+      frame.doc.awaitsRecovery = undefined;
+      journal.append(frame, {
+        type: "ApprovalAnswered",
+        codes: ["APPROVED"],
+        person,
+        tool,
+        callId,
+        sameInput: intent,
+        refs,
+        trail: ["answer"],
+      });
+    }
+    return settle(journal, lineage, { ...labelled, call, stored: true, trail, changes });
+  });
+  if (receipt === undefined) return storedResult(seat.core.store, await findCall(seat, callId));
+  return {
+    ...labelled.outcome,
+    callId,
+    reasons: outcome.status === "unknown" ? [unknownReason(call)] : [],
+    receipt,
+  } as CallResult;
+}

@@ -1,0 +1,163 @@
+import type { PartialContract } from "../config/sections/contract.ts";
+import type { Contract, RunState } from "../formats/contract.ts";
+import type { JsonObject } from "../formats/json.ts";
+import { isSealed } from "../policy/budgets.ts";
+import type { Decision } from "../policy/types.ts";
+import { failedClosed } from "./admit.ts";
+import { markUndelivered, runCall } from "./call.ts";
+import { Envelope } from "./channels.ts";
+import { readContract } from "./contract.ts";
+import { markReady, recordInput, reloadRun, stopRun } from "./control.ts";
+import { type Judgement, type JudgeOptions, judge } from "./critic/judge.ts";
+import { check, currentPolicies } from "./proposal.ts";
+import { PROVIDED_TOOLS } from "./provided.ts";
+import { readRecords } from "./records.ts";
+import { type Resolution, resolveCall } from "./recovery.ts";
+import { catchUpWithTime } from "./renewal.ts";
+import { admitForCaller, findHostCall, report } from "./reported.ts";
+import { bringUpToDate, type RunSummary, summarize } from "./run-list.ts";
+import { seal } from "./seal.ts";
+import type { Seat } from "./seat.ts";
+import { startChild } from "./start.ts";
+import type { AdmitOptions, Admitted, AnyArgs, Call, CallOptions, CallResult, Outcome, Person, Tool } from "./types.ts";
+
+/** An agent's work under one contract. Any process can pick a run up by its id. */
+export class Run {
+  /** @internal */
+  readonly seat: Seat;
+
+  /** @internal */
+  constructor(seat: Seat) {
+    this.seat = seat;
+  }
+
+  /** Changes when the run is renewed. Any earlier id still finds it. */
+  get id(): string {
+    return this.seat.frame.doc.id;
+  }
+
+  /** As this process last saw it. */
+  get state(): RunState {
+    return this.seat.frame.doc.state;
+  }
+
+  /** What a call would get, as this process last saw the run. Advisory: it spends, stores and asks nothing. */
+  check(call: Call<object>): Decision {
+    try {
+      return check(this.seat, call);
+    } catch (error) {
+      return { decision: "deny", reasons: failedClosed(this.seat, undefined, error).reasons };
+    }
+  }
+
+  /** Runs `tool` if the contract and the people behind it allow the call. Without `tool`, runs one of Remit's own. */
+  call<Args extends object = AnyArgs, Value = unknown>(
+    call: Call<Args>,
+    tool?: Tool<Args, Value>,
+    options: CallOptions<Args, Value> = {},
+  ): Promise<CallResult<Value>> {
+    return runCall(this.seat, call, tool, options) as Promise<CallResult<Value>>;
+  }
+
+  /** The first half of `call`, for a caller that runs the tool itself. It runs it only on `admitted`, then reports. */
+  admit(call: Call<object>, options: AdmitOptions = {}): Promise<Admitted | CallResult> {
+    return admitForCaller(this.seat, call, options);
+  }
+
+  /** The second half. The result holds what the model may see. */
+  report(callId: string, outcome: Outcome): Promise<CallResult> {
+    return report(this.seat, callId, outcome);
+  }
+
+  /** Settles a call whose outcome is unknown, on a person's word. Returns the receipt. */
+  resolve(callId: string, { by, via, ...resolution }: Resolution & Person): Promise<string> {
+    return resolveCall(this.seat, callId, resolution, { by, via });
+  }
+
+  /** Says that a result never reached the agent, so that the same call again is answered with it. */
+  undelivered(callId: string): Promise<void> {
+    return markUndelivered(this.seat, callId);
+  }
+
+  /** Records more of the user's own words. Never pass a model's or a stranger's. */
+  async input(text: string): Promise<void> {
+    await recordInput(this.seat, new Envelope("words", text));
+    await this.seat.loadMarks();
+  }
+
+  /** Starts a run that can do no more than this one, spends this one's budget and shares its labels. */
+  async child(contract: PartialContract = {}, options: { runId?: string | undefined } = {}): Promise<Run> {
+    return new Run(await startChild(this.seat, contract, options.runId));
+  }
+
+  /** The names among `tools` that the contract allows. A door hides the others. */
+  async allowed(tools: readonly string[]): Promise<string[]> {
+    const policies = await currentPolicies(this.seat);
+    return tools.filter((tool) => policies.every((policy) => policy.tool(tool).allowed));
+  }
+
+  /** Those of Remit's own tools that this run may call. */
+  async tools(): Promise<{ name: string; description: string; inputSchema: JsonObject }[]> {
+    const allowed = await this.allowed([...PROVIDED_TOOLS.keys()]);
+    return [...PROVIDED_TOOLS.values()]
+      .filter((tool) => allowed.includes(tool.name) && (tool.offered?.(this.seat.frame.policy) ?? true))
+      .map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
+  }
+
+  /** Its MiRuntime contract as it stands, state and evidence included. */
+  async contract(): Promise<Contract> {
+    await this.seat.refresh();
+    await bringUpToDate(this.seat);
+    return readContract(this.seat.core.store, this.seat.frame);
+  }
+
+  /** Its state and spend as they stand. */
+  async summary(): Promise<RunSummary> {
+    await this.seat.refresh();
+    await bringUpToDate(this.seat);
+    return summarize(this.seat);
+  }
+
+  /** Its receipts, in order. */
+  async *receipts(): AsyncGenerator<string> {
+    for await (const record of readRecords(this.seat.core.store, this.id)) yield record.receipt;
+  }
+
+  /** What the critic makes of the run so far. The run stays open. */
+  judge(options: JudgeOptions = {}): Promise<Judgement> {
+    return judge(this.seat, options);
+  }
+
+  /** Seals the run: `completed` if its checkable criteria hold and `failed` is not set. Returns its final contract. */
+  async finish(options: JudgeOptions & { failed?: boolean | undefined } = {}): Promise<Contract> {
+    await this.seat.change((journal, [frame]) => catchUpWithTime(journal, frame));
+    if (!isSealed(this.state) || this.seat.frame.doc.continues) {
+      const { met, artifacts, uncertain } = await this.judge(options);
+      const state = met && !options.failed ? "completed" : "failed";
+      await this.seat.change((journal, [frame]) =>
+        seal(journal, frame, { state, code: "FINISHED", findings: { artifacts, uncertain } }),
+      );
+    }
+    return this.contract();
+  }
+
+  /** Ends the run and its children in every process, and aborts their calls in flight. */
+  stop(person?: Person): Promise<void> {
+    return stopRun(this.seat, person);
+  }
+
+  /** Binds the run to its config as that stands now, even where that is wider. Returns whether anything changed. */
+  reload(person: Person): Promise<boolean> {
+    return reloadRun(this.seat, person);
+  }
+
+  /** @internal Ends `provisioning`. */
+  ready(): Promise<void> {
+    return markReady(this.seat);
+  }
+
+  /** @internal The id of the call that a host's report is about. */
+  findHostCall(call: Call<object>, hostId: string | undefined): Promise<string | undefined> {
+    return findHostCall(this.seat, call, hostId);
+  }
+}

@@ -1,0 +1,42 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { JsonObject } from "../formats/json.ts";
+import type { Core } from "./core.ts";
+import { Journal } from "./journal.ts";
+import { sealAgain } from "./seal.ts";
+
+/** What a door adds to the transactions that one of its requests causes. */
+export interface Cause {
+  /** Goes into each event, such as `{ correlationId }`. */
+  data: JsonObject;
+  /** Runs at the end of each transaction, inside it, with what the transaction returns. */
+  onCommit?: (journal: Journal, result: unknown) => void;
+}
+
+const causes = new AsyncLocalStorage<Cause>();
+
+export function causedBy<Result>(cause: Cause, work: () => Result): Result {
+  return causes.run(cause, work);
+}
+
+/**
+ * Changes runs of one family under its lock, and under any further locks. A sealed run that gains a record is sealed
+ * again, so that the last receipt of a sealed run is always its seal.
+ */
+export async function transact<Result>(
+  core: Core,
+  family: string,
+  job: (journal: Journal) => Promise<Result>,
+  locks: readonly string[] = [],
+): Promise<Result> {
+  const cause = causes.getStore();
+  const signer = await core.signer();
+  return core.store.transact([`family:${family}`, ...locks], async (tx) => {
+    const journal = new Journal(core, tx, signer);
+    journal.context = cause?.data;
+    const result = await job(journal);
+    for (const frame of journal.reopened()) await sealAgain(journal, frame);
+    cause?.onCommit?.(journal, result);
+    journal.keep();
+    return result;
+  });
+}
