@@ -1,24 +1,15 @@
 import { parseArgs } from "node:util";
 import { codeOf, type ErrorCode, RemitError } from "../formats/errors.ts";
-import { nearest, quote, visible } from "../formats/text.ts";
+import { nearest, visible } from "../formats/text.ts";
 import { VERSION } from "../formats/version.ts";
 import type { Remit } from "../runtime/remit.ts";
-import { SUMMARIES } from "./catalogue.ts";
 import { COMMON_OPTIONS, type Command, type Invocation, type Option, usageError } from "./command.ts";
 import { helpFor, overview } from "./help.ts";
+import { loadCommand } from "./load.ts";
 import { print } from "./output.ts";
 
 /** These say no to a well-formed request, and exit 1. Any other error is one of usage or set-up, and exits 2. */
 const NEGATIVE_ANSWERS: ErrorCode[] = ["NOT_FOUND", "CONFLICT", "FORBIDDEN"];
-
-export async function loadCommand(name: string): Promise<Command> {
-  if (SUMMARIES.has(name)) return (await import(new URL(`commands/${name}.js`, import.meta.url).href)).default;
-  const meant = nearest(name, [...SUMMARIES.keys()]);
-  throw usageError(
-    `there is no command ${quote(name)}`,
-    meant ? `did you mean \`remit ${meant}\`?` : "`remit --help` lists them",
-  );
-}
 
 function split(argv: string[], known: Record<string, Option>) {
   const options = Object.fromEntries(

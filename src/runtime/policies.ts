@@ -14,6 +14,14 @@ import { Recent } from "./recent.ts";
 /** File times are coarse, so a file that changed this lately could change again and keep its stamp. */
 const STAMP_SETTLES_MS = 50;
 
+/** A policy that is ready to decide, with whatever engines it needs loaded. */
+export async function compilePolicy(document: PolicyDocument): Promise<Policy> {
+  const policy = await Policy.compile(document);
+  await prepareDataClasses(policy);
+  await prepareShell(policy);
+  return policy;
+}
+
 export function keepPolicy(tx: Transaction, policy: Policy): void {
   tx.write("INSERT INTO policies (hash, document) VALUES (?, ?) ON CONFLICT DO NOTHING", policy.hash, policy.text);
 }
@@ -37,12 +45,8 @@ export class Policies {
   }
 
   async compile(document: PolicyDocument): Promise<Policy> {
-    const policy = await Policy.compile(document);
-    const known = this.#byHash.get(policy.hash);
-    if (known) return known;
-    await prepareDataClasses(policy);
-    await prepareShell(policy);
-    return this.#byHash.set(policy.hash, policy);
+    const policy = await compilePolicy(document);
+    return this.#byHash.get(policy.hash) ?? this.#byHash.set(policy.hash, policy);
   }
 
   cached(hash: string): Policy | undefined {

@@ -39,7 +39,7 @@ export interface Approval {
   approvedBy: string[];
   rejectedBy: string | undefined;
   approvers: string[] | undefined;
-  /** Like questions share this: one run, one tool, the same reasons. */
+  /** Like questions in one list share this: one run, one tool, the same reasons. */
   batch: string;
   /** What approving with `forRun` would allow. Undefined if the call can be approved only once. */
   scope: string | undefined;
@@ -114,6 +114,11 @@ export class Approvals {
     const approvals: Approval[] = [];
     for (const question of await readQuestions(store, where, status, status === "open" ? now() : 0, ...ofRun, limit)) {
       approvals.push(await this.#view(question));
+    }
+    // A batch is named by its members, so that answering one never covers a question that came after it was listed.
+    for (const alike of Map.groupBy(approvals, ({ batch }) => batch).values()) {
+      const name = sha256Hex(alike.map(({ id, revision }) => id + revision).join()).slice(0, 8);
+      for (const approval of alike) approval.batch = name;
     }
     return approvals;
   }
