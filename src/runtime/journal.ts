@@ -37,6 +37,7 @@ export interface Entry {
 }
 
 export interface Written extends RecordRef {
+  type: RecordType;
   jti: string;
   receipt: string;
   inputHash: string;
@@ -76,10 +77,11 @@ export class Journal {
   readonly nowMs: number;
   /** Goes into the event of each record, such as the id of the command that caused it. */
   context: JsonObject | undefined;
+  /** The records that this job has appended. */
+  readonly appended: Written[] = [];
   readonly #signer: Signer;
   readonly #frames = new Map<string, Frame>();
   readonly #changed = new Set<Frame>();
-  #last: Written | undefined;
 
   constructor(core: Core, tx: Transaction, signer: Signer) {
     this.core = core;
@@ -212,13 +214,15 @@ export class Journal {
     doc.head = entryHash;
     doc.activeMs = this.nowMs;
     this.#changed.add(frame);
-    this.#last = { runId: doc.id, seq, jti, receipt, inputHash };
-    return this.#last;
+    const written = { runId: doc.id, seq, type, jti, receipt, inputHash };
+    this.appended.push(written);
+    return written;
   }
 
   /** A run's latest receipt, also if this job has just appended it and so cannot read it back yet. */
   async lastReceipt({ id, length }: RunDoc): Promise<string | undefined> {
-    return this.#last?.runId === id ? this.#last.receipt : readReceipt(this.tx, { runId: id, seq: length - 1 });
+    const appended = this.appended.findLast(({ runId }) => runId === id);
+    return appended?.receipt ?? readReceipt(this.tx, { runId: id, seq: length - 1 });
   }
 
   /** Runs that were sealed, and have had records added since. */

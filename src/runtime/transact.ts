@@ -8,6 +8,10 @@ import { sealAgain } from "./seal.ts";
 export interface Cause {
   /** Goes into each event, such as `{ correlationId }`. */
   data: JsonObject;
+  /** Further locks for each transaction. */
+  locks?: readonly string[];
+  /** Runs first in each transaction, under its locks. A throw leaves the transaction empty. */
+  before?: (journal: Journal) => Promise<void>;
   /** Runs at the end of each transaction, inside it, with what the transaction returns. */
   onCommit?: (journal: Journal, result: unknown) => void;
 }
@@ -30,9 +34,10 @@ export async function transact<Result>(
 ): Promise<Result> {
   const cause = causes.getStore();
   const signer = await core.signer();
-  return core.store.transact([`family:${family}`, ...locks], async (tx) => {
+  return core.store.transact([`family:${family}`, ...locks, ...(cause?.locks ?? [])], async (tx) => {
     const journal = new Journal(core, tx, signer);
     journal.context = cause?.data;
+    if (cause?.before) await cause.before(journal);
     const result = await job(journal);
     for (const frame of journal.reopened()) await sealAgain(journal, frame);
     cause?.onCommit?.(journal, result);
