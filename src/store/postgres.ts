@@ -1,61 +1,105 @@
-import pg from "pg";
-import { randomHex, sha256Hex } from "../ledger/hash.ts";
+import type pg from "pg";
+import { findHome } from "../config/home.ts";
+import { sha256Hex } from "../ledger/hash.ts";
 import { GroupCommit, type Session, storeUnavailable } from "./group-commit.ts";
-import type { SqlValue, Store, Transaction } from "./store.ts";
+import { HINT, lockNumber, poolOf, statementOf } from "./postgres-connection.ts";
+import { Presence } from "./postgres-presence.ts";
+import type { SqlValue, Statement, Store, Transaction } from "./store.ts";
 import { Watchers } from "./watchers.ts";
 
-const HINT = "check that the PostgreSQL server in REMIT_DATABASE_URL is running and has room";
+const COMMITS_AT_ONCE_MAX = 8;
+const READS_AT_ONCE_MAX = 4;
+/** Watchers also look this often, for changes that come with no wake. */
+const WATCH_INTERVAL_MS = 500;
+/** The server's lock table is small, and one call may name thousands of `once` values, so further locks share slots. */
+const LOCK_SLOTS = 2048;
 
-/** An advisory lock's 63-bit number. */
-const lockNumber = (name: string) => String(BigInt(`0x${sha256Hex(name).slice(0, 16)}`) >> 1n);
+const slotOf = (name: string) => Number.parseInt(sha256Hex(name).slice(0, 8), 16) % LOCK_SLOTS;
 
-function numbered(query: string): string {
-  let count = 0;
-  return query.replace(/\?/g, () => `$${++count}`);
+/** A transaction that holds its writes back until an answer is needed, and then sends all in one round trip. */
+class PipelinedSession implements Session {
+  readonly #client: pg.PoolClient;
+  #unsent: Statement[] = [];
+  #released = false;
+
+  constructor(client: pg.PoolClient) {
+    this.#client = client;
+  }
+
+  /** After a statement fails, the server refuses the rest, and turns a COMMIT into a rollback. */
+  async #send(last: pg.QueryConfig): Promise<pg.QueryResult> {
+    const { stream } = this.#client.connection;
+    stream.cork();
+    const answers = this.#unsent.map(([query, ...values]) => this.#client.query(statementOf(query, values)));
+    answers.push(this.#client.query(last));
+    stream.uncork();
+    this.#unsent = [];
+    return (await Promise.all(answers)).at(-1) as pg.QueryResult;
+  }
+
+  async begin([lane = "", ...further]: string[]): Promise<void> {
+    // Each statement then sees all that was committed before the locks were won, whatever the server's default.
+    this.#unsent.push(["BEGIN ISOLATION LEVEL READ COMMITTED"]);
+    const lockLane = ["SELECT pg_advisory_xact_lock(?)", lockNumber(lane)] as const;
+    if (further.length === 0) return void (await this.all(lockLane[0], [lockLane[1]]));
+    this.#unsent.push(lockLane);
+    const slots = [...new Set(further.map(slotOf))].sort((a, b) => a - b);
+    await this.all("SELECT pg_advisory_xact_lock(1, slot) FROM unnest(?::int[]) AS slot", [`{${slots}}`]);
+  }
+
+  async all(query: string, values: SqlValue[]): Promise<unknown[]> {
+    return (await this.#send(statementOf(query, values))).rows;
+  }
+
+  write(statements: Statement[]): void {
+    for (const statement of statements) this.#unsent.push(statement);
+  }
+
+  /** Every commit is synced: see `setUp`. */
+  async commit({ wake }: { wake: boolean }): Promise<void> {
+    if (wake) this.#unsent.push(["NOTIFY remit"]);
+    const { command } = await this.#send({ text: "COMMIT" });
+    if (command !== "COMMIT") throw new Error("the server rolled the transaction back");
+    this.#release(false);
+  }
+
+  /** Closing the connection ends the transaction, in whatever state it is. */
+  rollback(): void {
+    this.#release(true);
+  }
+
+  #release(broken: boolean): void {
+    if (!this.#released) this.#client.release(broken);
+    this.#released = true;
+  }
 }
 
 export class PostgresStore implements Store {
   readonly kind = "postgres";
-  readonly #config: pg.PoolConfig;
-  readonly #pool: pg.Pool;
-  readonly #name = randomHex(12);
+  /** Apart, so that commits which wait for a lock can never leave a read without a connection. */
+  readonly #writers: pg.Pool;
+  readonly #readers: pg.Pool;
+  readonly #presence: Presence;
   readonly #commits = new GroupCommit((locks) => this.#begin(locks), HINT);
   readonly #watchers = new Watchers(() => {
     this.owner().catch(() => {});
-    const timer = setInterval(() => this.#watchers.notify(), 1000);
+    const timer = setInterval(() => this.#watchers.notify(), WATCH_INTERVAL_MS);
     return () => clearInterval(timer);
   });
-  #presence: Promise<pg.Client> | undefined;
+  #closing: Promise<void> | undefined;
 
-  constructor(url: string) {
-    const types = new pg.TypeOverrides();
-    for (const type of [pg.types.builtins.INT8, pg.types.builtins.NUMERIC]) types.setTypeParser(type, Number);
-    this.#config = { connectionString: url, types, connectionTimeoutMillis: 5000, allowExitOnIdle: true };
-    this.#pool = new pg.Pool(this.#config);
-    this.#pool.on("error", () => {});
-    this.#pool.on("connect", (client) => client.on("error", () => {}));
+  constructor(url: string, home = findHome()) {
+    this.#writers = poolOf(url, COMMITS_AT_ONCE_MAX);
+    this.#readers = poolOf(url, READS_AT_ONCE_MAX);
+    this.#presence = new Presence(url, home, this, () => this.#watchers.notify());
   }
 
   async #begin(locks: string[]): Promise<Session> {
-    const client = await this.#pool.connect();
-    const session: Session = {
-      all: async (query, values) => (await client.query(numbered(query), values)).rows,
-      write: async (statements) => {
-        for (const [query, ...values] of statements) await client.query(numbered(query), values);
-      },
-      commit: async ({ sync, wake }) => {
-        await client.query(
-          `${wake ? "NOTIFY remit; " : ""}SET LOCAL synchronous_commit = ${sync ? "on" : "off"}; COMMIT`,
-        );
-        client.release();
-      },
-      rollback: () => client.release(true),
-    };
+    const session = new PipelinedSession(await this.#writers.connect());
     try {
-      const locking = locks.map((name) => `SELECT pg_advisory_xact_lock(${lockNumber(name)})`);
-      await client.query(["BEGIN ISOLATION LEVEL READ COMMITTED", ...locking].join("; "));
+      await session.begin(locks);
     } catch (error) {
-      client.release(true);
+      session.rollback();
       throw error;
     }
     return session;
@@ -63,7 +107,7 @@ export class PostgresStore implements Store {
 
   async all<Row>(query: string, ...values: SqlValue[]): Promise<Row[]> {
     try {
-      return (await this.#pool.query(numbered(query), values)).rows;
+      return (await this.#readers.query(statementOf(query, values))).rows;
     } catch (error) {
       throw storeUnavailable(error, HINT);
     }
@@ -84,41 +128,28 @@ export class PostgresStore implements Store {
     return this.#watchers.add(listener);
   }
 
-  async #connect(): Promise<pg.Client> {
-    const client = new pg.Client(this.#config);
-    client.on("error", () => {
-      this.#presence = undefined;
-    });
-    client.on("notification", () => this.#watchers.notify());
-    await client.connect();
-    await client.query(`SELECT pg_advisory_lock(${lockNumber(`owner:${this.#name}`)}); LISTEN remit`);
-    return client;
-  }
-
   async owner(): Promise<string> {
     try {
-      this.#presence ??= this.#connect();
-      await this.#presence;
-      return this.#name;
+      return await this.#presence.claim();
     } catch (error) {
-      this.#presence = undefined;
       throw storeUnavailable(error, HINT);
     }
   }
 
-  async isAlive(owner: string): Promise<boolean> {
-    const query = "SELECT pg_try_advisory_xact_lock_shared(?) AS free";
-    return owner === this.#name || !(await this.get<{ free: boolean }>(query, lockNumber(`owner:${owner}`)))?.free;
+  isAlive(owner: string): Promise<boolean> {
+    return this.#presence.isAlive(owner);
   }
 
+  /** Frees the old versions of rows for reuse. The server's write-ahead log and its backups keep their copies. */
   async scrub(): Promise<void> {
     await this.all("VACUUM records");
   }
 
-  async close(): Promise<void> {
-    await this.#commits.idle();
-    this.#watchers.close();
-    await (await this.#presence?.catch(() => undefined))?.end();
-    if (!this.#pool.ending) await this.#pool.end();
+  close(): Promise<void> {
+    this.#closing ??= this.#commits.idle().then(async () => {
+      this.#watchers.close();
+      await Promise.all([this.#presence.close(), this.#writers.end(), this.#readers.end()]);
+    });
+    return this.#closing;
   }
 }
