@@ -1,0 +1,78 @@
+import { RemitError } from "../../formats/errors.ts";
+import { isName } from "../run-doc.ts";
+import type { ModelName, Tokens } from "./prices.ts";
+
+export interface ModelRequest extends ModelName {
+  /** The most that the input is expected to hold. `estimateTokens` gives a figure. */
+  inputTokens: number;
+  /** The cap that the caller would set by itself. */
+  maxOutputTokens?: number | undefined;
+}
+
+export interface ModelUsage extends Partial<Tokens> {
+  /** US dollars, where the provider has said. Otherwise it is worked out from the model's price. */
+  cost?: number | undefined;
+}
+
+/** Use that has happened already. */
+export interface UsageReport extends ModelName, ModelUsage {
+  /** How many model calls it covers. Default: 1. */
+  calls?: number | undefined;
+}
+
+const COUNTS = [
+  "calls",
+  "inputTokens",
+  "outputTokens",
+  "cacheReadTokens",
+  "cacheWriteTokens",
+  "maxOutputTokens",
+] as const;
+const AMOUNT_MAX = 1e12;
+
+/** A NaN would pass every comparison with a budget, and a negative amount would refill one. */
+export function checkAmounts(given: UsageReport & Partial<ModelRequest>): void {
+  const refuse = (message: string) => {
+    throw new RemitError("INVALID_INPUT", message);
+  };
+  if (typeof given !== "object" || given === null) refuse("model usage must be an object");
+  const inRange = (value: unknown) => typeof value === "number" && value >= 0 && value <= AMOUNT_MAX;
+  for (const name of COUNTS) {
+    const value = given[name];
+    if (value !== undefined && !(Number.isInteger(value) && inRange(value)))
+      refuse(`${name} must be a whole number from 0 to ${AMOUNT_MAX}, not ${String(value)}`);
+  }
+  if (given.cost !== undefined && !inRange(given.cost))
+    refuse(`cost must be US dollars from 0 to ${AMOUNT_MAX}, not ${String(given.cost)}`);
+  for (const name of ["model", "provider"] as const) {
+    if (given[name] !== undefined && !isName(given[name], 512)) refuse(`${name} must be a name on one line`);
+  }
+}
+
+/** Some providers count cached tokens beside the input, and some within it. */
+export function tokensOf(usage: ModelUsage): Required<Record<keyof Tokens, number>> {
+  const { inputTokens = 0, outputTokens = 0, cacheReadTokens = 0, cacheWriteTokens = 0 } = usage;
+  const cached = cacheReadTokens + cacheWriteTokens;
+  return {
+    inputTokens: inputTokens < cached ? inputTokens + cached : inputTokens,
+    outputTokens,
+    cacheReadTokens,
+    cacheWriteTokens,
+  };
+}
+
+const BYTES_A_TOKEN = 3;
+const TOKENS_A_FILE = 2000;
+const ENCODED_FILE = /^(?:data:[^,]{0,100},)?[A-Za-z0-9+/]{4096}/;
+
+/** A guess at a prompt's tokens that errs on the high side for prose and code. An image or a file counts a flat sum. */
+export function estimateTokens(prompt: unknown): number {
+  let files = 0;
+  const text = JSON.stringify(prompt, function (this: Record<string, unknown>, key, value: unknown) {
+    if (typeof value === "bigint") return String(value);
+    if (!(this[key] instanceof Uint8Array || (typeof value === "string" && ENCODED_FILE.test(value)))) return value;
+    files++;
+    return undefined;
+  });
+  return Math.ceil(Buffer.byteLength(text ?? "") / BYTES_A_TOKEN) + files * TOKENS_A_FILE;
+}
