@@ -8,7 +8,8 @@ import { ask, conclude, deny } from "./reasons.ts";
 import { checkRules, runView } from "./rules.ts";
 import type { Action, Decision, History, Reason, RunFacts } from "./types.ts";
 
-const ONE_CALL = { toolCalls: 1 };
+/** The zeros matter: a run whose reported model use has gone past a budget loses its tools too. */
+const ONE_CALL = { toolCalls: 1, modelCalls: 0, tokens: 0, cost: 0 };
 const REPEATS_DEFAULT = 20;
 
 function checkHistory(policy: Policy, { tool, spec }: Action, history: History, reasons: Reason[]): void {

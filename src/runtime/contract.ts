@@ -1,7 +1,7 @@
 // A run as its MiRuntime contract: the terms that it is bound to, its state, and its evidence.
 import type { Contract } from "../formats/contract.ts";
 import { copyJson } from "../formats/json.ts";
-import { isSealed } from "../policy/budgets.ts";
+import { BUDGETS, isSealed } from "../policy/budgets.ts";
 import type { Reader } from "../store/store.ts";
 import { unsettledCalls } from "./calls.ts";
 import type { Frame } from "./frame.ts";
@@ -39,6 +39,12 @@ function unenforced({ doc, policy }: Frame): string[] {
   const seesModel = doc.door === "agent" || (doc.door !== "mcp" && doc.spent.modelCalls > 0);
   const unseen = (["maxModelCalls", "maxTokens", "maxCost"] as const).filter((name) => !seesModel && name in budgets);
   const notes = unseen.map((name) => `Budget not enforced, as the run did not see its model's use: ${name}`);
+  if (doc.notes?.unpricedUsage && "maxCost" in budgets)
+    notes.push("Budget not enforced, as a model had no price: maxCost");
+  for (const { spend, limit, unit } of BUDGETS) {
+    const over = doc.spent[spend] - (budgets[limit] ?? Number.POSITIVE_INFINITY);
+    if (over > 0) notes.push(`Budget exceeded by ${+over.toFixed(6)} ${unit}: ${limit}`);
+  }
   if (recoveryPolicy !== undefined && !RECOVERY_POLICIES.includes(recoveryPolicy)) {
     notes.push(`Recovery policy not understood, so a person is asked after a crash: ${recoveryPolicy}`);
   }

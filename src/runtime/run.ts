@@ -9,6 +9,8 @@ import { Envelope } from "./channels.ts";
 import { readContract } from "./contract.ts";
 import { markReady, recordInput, reloadRun, stopRun } from "./control.ts";
 import { type Judgement, type JudgeOptions, judge } from "./critic/judge.ts";
+import type { ModelRequest, UsageReport } from "./model/amounts.ts";
+import type { ModelDenied, ModelReservation, UsageResult } from "./model/budget.ts";
 import { check, currentPolicies } from "./proposal.ts";
 import { PROVIDED_TOOLS } from "./provided.ts";
 import { readRecords } from "./records.ts";
@@ -88,6 +90,16 @@ export class Run {
   /** Starts a run that can do no more than this one, spends this one's budget and shares its labels. */
   async child(contract: PartialContract = {}, options: { runId?: string | undefined } = {}): Promise<Run> {
     return new Run(await startChild(this.seat, contract, options.runId));
+  }
+
+  /** Reserves a model call under the run's budgets, before it is made. Settle the reservation with what it used. */
+  async reserveModel(request: ModelRequest): Promise<ModelReservation | ModelDenied> {
+    return (await import("./model/budget.ts")).reserveModel(this.seat, request);
+  }
+
+  /** Charges a model call that has been made already. */
+  async reportUsage(report: UsageReport): Promise<UsageResult> {
+    return (await import("./model/budget.ts")).reportUsage(this.seat, report);
   }
 
   /** The names among `tools` that the contract allows. A door hides the others. */

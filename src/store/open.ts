@@ -4,7 +4,9 @@ import type { Store } from "./store.ts";
 
 /** PostgreSQL if there is a URL, else SQLite in Remit's home. */
 export async function openStore(home: string, databaseUrl: string | undefined): Promise<Store> {
-  const store = databaseUrl ? new (await import("./postgres.ts")).PostgresStore(databaseUrl) : new SqliteStore(home);
+  const store = databaseUrl
+    ? new (await import("./postgres.ts")).PostgresStore(databaseUrl, home)
+    : new SqliteStore(home);
   try {
     await migrate(store);
   } catch (error) {
