@@ -1,0 +1,147 @@
+// Credentials for the HTTP doors. Only hashes are stored; a secret has 256 random bits, so a fast hash is enough.
+import { randomBytes } from "node:crypto";
+import { DAY_MS } from "../formats/duration.ts";
+import { RemitError } from "../formats/errors.ts";
+import { quote } from "../formats/text.ts";
+import { randomHex, sha256Hex } from "../ledger/hash.ts";
+import type { Transaction } from "../store/store.ts";
+import type { Core } from "./core.ts";
+import { checkName } from "./run-doc.ts";
+
+export const ROLES = ["agent", "user", "approver", "auditor", "admin"] as const;
+export type Role = (typeof ROLES)[number];
+
+/** Whoever presented a valid secret. */
+export interface Bearer {
+  id: string;
+  name: string;
+  role: Role;
+  /** How they were authenticated, for a receipt. */
+  via: string;
+  expiresMs: number;
+}
+
+export interface TokenInfo {
+  id: string;
+  kind: "token" | "session";
+  name: string;
+  role: Role;
+  status: "active" | "expired" | "revoked";
+  createdAt: string;
+  expiresAt: string;
+}
+
+export interface TokenOptions {
+  /** A person's name goes on the receipts of their answers. Tokens of one name and role share their runs. */
+  name: string;
+  role: Role;
+  /** Default: 90 days for a token, an hour for a link. */
+  lifeMs?: number | undefined;
+}
+
+const LIFE_MS = { token: 90 * DAY_MS, link: 3_600_000, session: DAY_MS / 2 };
+const LIFE_MAX_MS = 3650 * DAY_MS;
+const BEARER_COLUMNS = 'id, name, role, via, expires_ms AS "expiresMs"';
+const LIVE = "hash = ? AND revoked_ms IS NULL AND expires_ms > ?";
+
+type Grant = TokenOptions & { via?: string; issuer?: string };
+
+function issue(core: Core, tx: Transaction, kind: keyof typeof LIFE_MS, grant: Grant): Bearer & { token: string } {
+  const { role, issuer = null, lifeMs = LIFE_MS[kind] } = grant;
+  const name = checkName(grant.name, "a token's name").trim();
+  if (!ROLES.includes(role)) {
+    throw new RemitError("INVALID_INPUT", `there is no role ${quote(String(role))}`, {
+      hint: `use one of: ${ROLES.join(", ")}`,
+    });
+  }
+  if (!(lifeMs > 0 && lifeMs <= LIFE_MAX_MS)) {
+    throw new RemitError("INVALID_INPUT", "a token's life is more than nothing, and at most ten years");
+  }
+  const id = `tk-${randomHex(6)}`;
+  const token = `remit_${randomBytes(32).toString("base64url")}`;
+  const via = grant.via ?? `token:${id}`;
+  const nowMs = core.now();
+  const expiresMs = nowMs + Math.ceil(lifeMs);
+  tx.write("DELETE FROM tokens WHERE kind <> 'token' AND expires_ms <= ?", nowMs);
+  tx.write(
+    "INSERT INTO tokens (hash, id, kind, name, role, via, issuer, created_ms, expires_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    ...[sha256Hex(token), id, kind, name, role, via, issuer, nowMs, expiresMs],
+  );
+  tx.sync();
+  return { token, id, name, role, via, expiresMs };
+}
+
+/** The secret is in the answer, and nowhere else. */
+export function createToken(core: Core, options: TokenOptions): Promise<Bearer & { token: string }> {
+  return core.store.transact(["tokens"], async (tx) => issue(core, tx, "token", options));
+}
+
+/** A secret that opens one console session, and nothing else. `via` says who vouches for the name. */
+export async function createLinkCode(core: Core, options: TokenOptions & { via: string }): Promise<string> {
+  const via = `console:${options.via}`;
+  return (await core.store.transact(["tokens"], async (tx) => issue(core, tx, "link", { ...options, via }))).token;
+}
+
+/** Gives a browser a short-lived secret for a link's, which is used up, or for a person's token. */
+export function openSession(core: Core, secret: string): Promise<(Bearer & { token: string }) | undefined> {
+  return core.store.transact(["tokens"], async (tx) => {
+    const query = `SELECT kind, ${BEARER_COLUMNS} FROM tokens WHERE ${LIVE} AND kind <> 'session'`;
+    const found = await tx.get<Bearer & { kind: string }>(query, sha256Hex(secret), core.now());
+    if (!found) return undefined;
+    const { id, name, role, via, kind, expiresMs } = found;
+    if (role === "agent" || role === "user") {
+      throw new RemitError("FORBIDDEN", "the console is for approvers, auditors and admins");
+    }
+    if (kind === "link") {
+      tx.write("DELETE FROM tokens WHERE id = ?", id);
+      return issue(core, tx, "session", { name, role, via });
+    }
+    const lifeMs = Math.min(LIFE_MS.session, expiresMs - core.now());
+    return issue(core, tx, "session", { name, role, via: `console:${via}`, issuer: id, lifeMs });
+  });
+}
+
+/** The secret in an `Authorization` header. */
+export const secretIn = (header: string | null | undefined): string | undefined =>
+  /^Bearer +([\w-]{1,200}) *$/i.exec(header ?? "")?.[1];
+
+/** Who sent this `Authorization` header. It asks the store each time, so a revocation holds at once in every process. */
+export async function authenticate(core: Core, header: string | null | undefined): Promise<Bearer | undefined> {
+  const secret = secretIn(header);
+  if (!secret) return undefined;
+  const query = `SELECT ${BEARER_COLUMNS} FROM tokens WHERE ${LIVE} AND kind <> 'link'`;
+  return core.store.get<Bearer>(query, sha256Hex(secret), core.now());
+}
+
+/** Tokens and console sessions, oldest first. */
+export async function listTokens(core: Core): Promise<TokenInfo[]> {
+  type Row = Bearer & Pick<TokenInfo, "kind"> & { createdMs: number; revokedMs: number | null };
+  const rows = await core.store.all<Row>(
+    `SELECT kind, ${BEARER_COLUMNS}, created_ms AS "createdMs", revoked_ms AS "revokedMs" FROM tokens
+      WHERE kind <> 'link' ORDER BY created_ms, id`,
+  );
+  return rows.map(({ id, kind, name, role, createdMs, expiresMs, revokedMs }) => ({
+    id,
+    kind,
+    name,
+    role,
+    status: revokedMs !== null ? "revoked" : expiresMs <= core.now() ? "expired" : "active",
+    createdAt: new Date(createdMs).toISOString(),
+    expiresAt: new Date(expiresMs).toISOString(),
+  }));
+}
+
+/** Revokes the token with this id, or all with this name, and the sessions that they opened. Returns their ids. */
+export function revokeTokens(core: Core, idOrName: string): Promise<string[]> {
+  return core.store.transact(["tokens"], async (tx) => {
+    const which = "(id = ? OR name = ? OR issuer = ?)";
+    const values = [idOrName, idOrName, idOrName];
+    const found = await tx.all<{ id: string }>(`SELECT id FROM tokens WHERE ${which}`, ...values);
+    if (found.length === 0) {
+      throw new RemitError("NOT_FOUND", `there is no token ${quote(idOrName)}`, { hint: "`remit tokens` lists them" });
+    }
+    tx.write(`UPDATE tokens SET revoked_ms = ? WHERE revoked_ms IS NULL AND ${which}`, core.now(), ...values);
+    tx.sync();
+    return found.map(({ id }) => id);
+  });
+}
