@@ -163,7 +163,7 @@ test("once holds across runs, spellings and batches, and is freed only by a know
 });
 
 test("the tool gets the arguments that were decided, whatever the caller does to its own", async (t) => {
-  const { run } = await start(t, { rules: [{ tool: "pay", when: "args.cents > 100", ["then"]: "deny" }] });
+  const { run } = await start(t, { rules: [{ tool: "pay", when: "args.cents > 100", then: "deny" }] });
   let reads = 0;
   const args = {
     get cents() {

@@ -34,7 +34,7 @@ async function ours(count) {
   const tools = Object.fromEntries(names(count).map((name) => [name, { effect: "reversible" }]));
   const run = await startRun(
     tools,
-    names(count).map((tool) => ({ tool, when: "args.amount > 1000", ["then"]: "deny" })),
+    names(count).map((tool) => ({ tool, when: "args.amount > 1000", then: "deny" })),
   );
   return decisions(count, (tool, amount) => run.check({ tool, args: { amount } }).decision === "allow");
 }

@@ -13,7 +13,6 @@ const totalSchema = z.strictObject({
 const ruleSchema = z.strictObject({
   tool: text.describe("A tool's name or a glob."),
   when: text.optional().describe("CEL over args and run. Without it the rule always applies."),
-  // biome-ignore lint/suspicious/noThenProperty: the key of a rule in remit.yaml; its value is never a function
   then: z.enum(["ask", "deny"]),
   reason: text.optional(),
 });
