@@ -6,12 +6,11 @@ import { join, resolve } from "node:path";
 
 export const REMIT = resolve(import.meta.dirname, "../dist/remit.js");
 
+const SCRATCH = realpathSync(mkdtempSync(join(process.env.BENCH_DIR ?? tmpdir(), "remit-bench-")));
+process.once("exit", () => rmSync(SCRATCH, { recursive: true, force: true }));
+
 /** A scratch folder, removed when the process ends. BENCH_DIR chooses the disk. */
-export function scratch() {
-  const folder = realpathSync(mkdtempSync(join(process.env.BENCH_DIR ?? tmpdir(), "remit-bench-")));
-  process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
+export const scratch = () => mkdtempSync(join(SCRATCH, "part-"));
 
 export const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)];
 export const median = (values) => percentile(values, 0.5);

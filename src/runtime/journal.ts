@@ -78,7 +78,7 @@ export class Journal {
   /** Goes into the event of each record, such as the id of the command that caused it. */
   context: JsonObject | undefined;
   /** The records that this job has appended. */
-  readonly appended: Written[] = [];
+  readonly appended: (Written & { frame: Frame })[] = [];
   readonly #signer: Signer;
   readonly #frames = new Map<string, Frame>();
   readonly #changed = new Set<Frame>();
@@ -214,7 +214,7 @@ export class Journal {
     doc.head = entryHash;
     doc.activeMs = this.nowMs;
     this.#changed.add(frame);
-    const written = { runId: doc.id, seq, type, jti, receipt, inputHash };
+    const written = { runId: doc.id, seq, type, jti, receipt, inputHash, frame };
     this.appended.push(written);
     return written;
   }

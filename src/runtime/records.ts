@@ -26,6 +26,7 @@ export const RECORD_TYPES = {
   RunUndone: ["remit.run.undo", "executorAudit"],
   DraftApplied: ["remit.draft.apply", "executorAudit"],
   ToolDefinitionAccepted: ["remit.tool.accept", "approvalAudit"],
+  CommandAnswered: ["remit.command.answer", "policyAudit"],
   PayloadsErased: ["remit.run.erase", "approvalAudit"],
 } as const satisfies Record<string, readonly [string, ChannelName]>;
 
