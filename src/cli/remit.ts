@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // The `remit` command. This file must run on any Node, so that an old one gets a sentence and not a stack trace.
-import module from "node:module";
+const argv = process.argv.slice(2);
 
 if (Number.parseInt(process.versions.node, 10) < 24) {
   console.error(
@@ -8,6 +8,20 @@ if (Number.parseInt(process.versions.node, 10) < 24) {
   );
   process.exitCode = 2;
 } else {
-  module.enableCompileCache();
-  process.exitCode = await (await import("./main.ts")).main(process.argv.slice(2));
+  const module = process.getBuiltinModule("node:module");
+  if (argv[0] === "hook" && !argv.includes("--help") && !argv.includes("-h")) {
+    try {
+      module.createRequire(import.meta.url)("./hook.cjs");
+    } catch (error) {
+      console.error(`Remit blocks this, because its hook cannot start: ${error}\nAsk the user to install Remit again.`);
+      process.exitCode = 2;
+    }
+  } else {
+    // Node's own choice is the temporary folder, where an agent could replace the code that approves its calls.
+    const home = (await import("../config/home.ts")).findHome();
+    if (process.getBuiltinModule("node:fs").existsSync(home)) module.enableCompileCache(`${home}/compile-cache`);
+    process.exitCode = await (await import("./main.ts")).main(argv);
+  }
 }
+
+export {};

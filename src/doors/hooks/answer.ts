@@ -1,0 +1,140 @@
+// Answers one event of a coding agent's host. The hook process and the service's hook route both come here.
+import { messageOf, RemitError } from "../../formats/errors.ts";
+import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../formats/json.ts";
+import { nearest, quote } from "../../formats/text.ts";
+import { sha256Hex } from "../../ledger/hash.ts";
+import { explain } from "../../policy/reasons.ts";
+import type { Remit } from "../../runtime/remit.ts";
+import type { Run } from "../../runtime/run.ts";
+import { type Answer, asText, badEvent, HOST_NAMES, type Host, type HostEvent, type HostName } from "./host.ts";
+import { claudeCode } from "./hosts/claude-code.ts";
+import { codex } from "./hosts/codex.ts";
+import { cursor } from "./hosts/cursor.ts";
+import { gemini } from "./hosts/gemini.ts";
+import { openclaw } from "./hosts/openclaw.ts";
+
+const HOSTS: Record<HostName, Host> = { "claude-code": claudeCode, codex, gemini, cursor, openclaw };
+const SILENT: Answer = { kind: "silent" };
+
+export interface HookReply {
+  /** What the host reads, as JSON. Undefined is silence; over HTTP that is `{}`. It is a refusal after a `failure`. */
+  body: object | undefined;
+  /** Why no decision could be made. A hook process also writes this to stderr, and exits 2. */
+  failure?: string;
+}
+
+export interface HookOptions {
+  /** The environment that the host gave the hook. */
+  env?: NodeJS.ProcessEnv;
+  /** Whom the conversation's run acts for. */
+  principal?: string | undefined;
+  /** Anyone could have sent the event, so it is neither the user's words nor their approval. */
+  relayed?: boolean | undefined;
+}
+
+/** Where an event's run comes from: a Remit, which keeps one for each conversation, or a run that the caller holds. */
+export type RunSource = Remit | Run | (() => Promise<Remit>);
+
+export function hostNamed(name: string, others: string[] = []): HostName {
+  const host = HOST_NAMES.find((known) => known === name);
+  if (host) return host;
+  const names = [...HOST_NAMES, ...others];
+  const meant = nearest(name, names);
+  const hint = meant ? `did you mean ${meant}?` : `name one of ${names.join(", ")}`;
+  throw new RemitError("INVALID_INPUT", `there is no host ${quote(name)}`, { hint });
+}
+
+/** The id of a conversation's run. */
+export function runIdOf(host: HostName, session: string): string {
+  return `${host}-${/^[\w.-]{1,80}$/.test(session) ? session : sha256Hex(session).slice(0, 32)}`;
+}
+
+async function admit(run: Run, { call, canAsk }: Extract<HostEvent, { kind: "before" }>): Promise<Answer> {
+  const result = await run.admit(call, { host: { id: call.id, canAsk } });
+  const why = explain(result.reasons);
+  const deny = (message: string): Answer => ({ kind: "deny", message });
+  switch (result.status) {
+    case "admitted":
+      return result.editedArgs ? { kind: "edit", args: result.editedArgs, message: why } : SILENT;
+    case "ask":
+      return { kind: "ask", message: `Remit asks: ${why}` };
+    case "pending":
+      return deny(
+        `Remit holds this call for a person: ${why}\nAsk the user to run \`remit approve ${result.approvalId}\` in a terminal of their own, then make exactly the same call again. Do not try another way.`,
+      );
+    case "denied":
+      return deny(`Remit denied this call: ${why}`);
+    case "done":
+      return deny(`This call has already run, and Remit does not repeat it. It gave: ${JSON.stringify(result.value)}`);
+    default:
+      return deny(`Remit does not repeat this call. ${result.error ?? ""} ${why}`);
+  }
+}
+
+async function settle(run: Run, { call, outcome }: Extract<HostEvent, { kind: "after" }>): Promise<Answer> {
+  const callId = await run.findHostCall(call, call.id);
+  if (callId === undefined) return SILENT;
+  const { value, error } = await run.report(callId, outcome);
+  const given = ("value" in outcome ? outcome.value : undefined) ?? ("error" in outcome ? outcome.error : null);
+  const output = (value ?? error ?? null) as Json;
+  return asText(output) === asText(given as Json) || canonicalJson(output) === canonicalJson(given)
+    ? SILENT
+    : { kind: "mask", output };
+}
+
+async function answerEvent(source: RunSource, host: HostName, event: HostEvent, options: HookOptions): Promise<Answer> {
+  const { principal, relayed } = options;
+  if (event.kind === "ignored" || (event.kind === "prompt" && relayed)) return SILENT;
+  const opened = typeof source === "function" ? await source() : source;
+  // A host shows its model files, such as CLAUDE.md, that pass no hook, so the run starts exposed.
+  const start = { runId: runIdOf(host, event.session), principal, door: host, exposed: true, brief: true };
+  const run = "startRun" in opened ? await opened.startRun(start) : opened;
+  if (event.kind === "prompt") {
+    if (event.text.trim() !== "") await run.input(event.text);
+    return SILENT;
+  }
+  if (event.kind === "after") return settle(run, event);
+  const { server } = event.call;
+  if (server !== undefined) {
+    const { isGateway } = await import("./gateway-server.ts");
+    if (await isGateway(host, server, run.seat.frame.policy.document.workspace)) return SILENT;
+  }
+  return admit(run, { ...event, canAsk: event.canAsk && !relayed });
+}
+
+/** Cursor also runs the hooks in Claude Code's settings, with events of its own. */
+function senderOf(host: HostName, payload: JsonObject): HostName {
+  const isCursors = payload.cursor_version !== undefined && /^[a-z]/.test(String(payload.hook_event_name));
+  return isCursors ? "cursor" : host;
+}
+
+/** The reply when no decision could be made. */
+export function refusal(host: HostName, payload: unknown, error: unknown): HookReply {
+  const hint = (error instanceof RemitError && error.hint) || "run `remit doctor`";
+  const failure = `Remit blocks this, because it could not decide: ${messageOf(error)}\nAsk the user to ${hint}.`;
+  const event = { hook_event_name: "PreToolUse", ...(isJsonObject(payload) && payload) };
+  return { body: HOSTS[senderOf(host, event)].write({ kind: "deny", message: failure }, event), failure };
+}
+
+/** Answers a host's parsed event in that host's terms. It never throws: a failure is a refusal. */
+export async function answerHook(
+  source: RunSource,
+  host: HostName,
+  payload: unknown,
+  options: HookOptions = {},
+): Promise<HookReply> {
+  try {
+    if (!isJsonObject(payload)) throw badEvent("is not a JSON object");
+    const sender = senderOf(host, payload);
+    const event = HOSTS[sender].read(payload, options.env ?? {});
+    if (
+      event.kind === "ignored" &&
+      payload.tool_input !== undefined &&
+      !/^Permission/.test(`${payload.hook_event_name}`)
+    )
+      throw badEvent(`${quote(String(payload.hook_event_name))} is not one of ${sender}'s`);
+    return { body: HOSTS[sender].write(await answerEvent(source, sender, event, options), payload) };
+  } catch (error) {
+    return refusal(host, payload, error);
+  }
+}

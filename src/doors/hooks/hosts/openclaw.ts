@@ -1,0 +1,40 @@
+import { callOf, type Host, objectOf, optionalText, textAt } from "../host.ts";
+
+/** Remit's plugin hands over `{ hook, event, ctx }`: the name of OpenClaw's hook, and the two arguments it got. */
+export const openclaw: Host = {
+  read(payload) {
+    const name = textAt(payload, "hook");
+    const event = objectOf(payload.event);
+    const ctx = objectOf(payload.ctx);
+    const session = optionalText(ctx.sessionId) ?? textAt(ctx, "sessionKey");
+    const text = optionalText(event.prompt);
+    // Anyone in a chat can write to the agent, and only its owner's words are the user's.
+    if (name === "before_agent_run" && text && event.senderIsOwner === true) return { kind: "prompt", session, text };
+    if (name !== "before_tool_call" && name !== "after_tool_call") return { kind: "ignored" };
+    const call = callOf(textAt(event, "toolName"), event.params, {
+      cwd: optionalText(ctx.workspaceDir),
+      id: optionalText(event.toolCallId),
+      server: undefined,
+    });
+    if (name === "before_tool_call") return { kind: "before", session, call, canAsk: true };
+    const error = optionalText(event.error);
+    const outcome = error ? ({ status: "failed", error } as const) : ({ status: "done", value: event.result } as const);
+    return { kind: "after", session, call, outcome };
+  },
+  write(answer) {
+    switch (answer.kind) {
+      case "silent":
+        return undefined;
+      case "edit":
+        return { params: answer.args };
+      case "mask":
+        return { result: answer.output };
+      case "deny":
+        return { block: true, blockReason: answer.message };
+      case "ask": {
+        const allowedDecisions = ["allow-once", "deny"];
+        return { requireApproval: { title: "Remit asks", description: answer.message, allowedDecisions } };
+      }
+    }
+  },
+};

@@ -1,0 +1,95 @@
+// The process that a host starts for each event: `remit hook HOST`. Whatever goes wrong in it, it blocks.
+import { writeSync } from "node:fs";
+import { findConfig } from "../../config/file.ts";
+import { codeOf, RemitError } from "../../formats/errors.ts";
+import { isJsonObject, type Json, parseJson } from "../../formats/json.ts";
+import { openRemit } from "../../runtime/remit.ts";
+import { answerHook, type HookReply, hostNamed, refusal } from "./answer.ts";
+import { badEvent, type HostName, optionalText } from "./host.ts";
+
+/** Every host waits longer than this, as `remit install` sets it up. */
+const DEADLINE_SECONDS = 45;
+const EVENT_BYTES_MAX = 64 * 1024 * 1024;
+const USAGE = "usage: remit hook HOST [--config FILE] [--home DIR] [--deadline SECONDS]";
+
+function readOptions(argv: string[]) {
+  const options: Record<string, string | undefined> = {};
+  const words = argv.flatMap((word) => /^(--[a-z]+)=(.*)$/s.exec(word)?.slice(1) ?? word);
+  for (let word = words.shift(); word !== undefined; word = words.shift()) {
+    const name = word.startsWith("-") ? word : "host";
+    const value = name === "host" ? word : words.shift();
+    if (!["host", "--config", "--home", "--deadline"].includes(name) || !value || options[name])
+      throw new RemitError("INVALID_INPUT", USAGE);
+    options[name] = value;
+  }
+  const seconds = Number(options["--deadline"] ?? DEADLINE_SECONDS);
+  if (!options.host || !(seconds > 0 && seconds <= 3600)) throw new RemitError("INVALID_INPUT", USAGE);
+  return { host: hostNamed(options.host), config: options["--config"], home: options["--home"], seconds };
+}
+
+function readInput(): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    process.stdin.on("error", reject).on("end", () => resolve(new TextDecoder().decode(Buffer.concat(chunks))));
+    process.stdin.on("data", (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes > EVENT_BYTES_MAX) reject(badEvent("is larger than the limit of 64 MiB"));
+      else chunks.push(chunk);
+    });
+  });
+}
+
+function writeAll(descriptor: number, text: string): void {
+  for (let rest = Buffer.from(text); rest.length > 0; ) {
+    try {
+      rest = rest.subarray(writeSync(descriptor, rest));
+    } catch (error) {
+      if (codeOf(error) !== "EAGAIN") process.exit(2);
+    }
+  }
+}
+
+/** The store is left open: the receipt is synced, and closing would copy the log into the database for every call. */
+function end(stdout: string, stderr: string, code: number): never {
+  writeAll(1, stdout);
+  writeAll(2, stderr);
+  process.exit(code);
+}
+
+const reply = ({ body, failure }: HookReply): never =>
+  end(body ? `${JSON.stringify(body)}\n` : "", failure ? `${failure}\n` : "", failure ? 2 : 0);
+
+/** The folder that the host was started in. An agent's `cd` must not lead to another config, or to none. */
+function projectOf(payload: Json): string | undefined {
+  const { CLAUDE_PROJECT_DIR, GEMINI_PROJECT_DIR } = process.env;
+  const { workspace_roots, workspace_cwd, cwd } = isJsonObject(payload) ? payload : {};
+  return [CLAUDE_PROJECT_DIR, GEMINI_PROJECT_DIR, workspace_roots, workspace_cwd, cwd]
+    .flat()
+    .find(optionalText) as string;
+}
+
+/** Answers the event on stdin, and ends the process. */
+export async function runHook(argv: string[]): Promise<never> {
+  let host: HostName = "claude-code";
+  let payload: Json = null;
+  const fail = (error: unknown) => reply(refusal(host, payload, error));
+  process.on("uncaughtException", fail);
+  try {
+    const { config, home, seconds, ...named } = readOptions(argv);
+    host = named.host;
+    const hint = "try again, and run `remit doctor` if it happens again";
+    setTimeout(fail, seconds * 1000, new RemitError("UNAVAILABLE", `it had no answer in ${seconds} s`, { hint }));
+    const text = await readInput();
+    const { env } = process;
+    try {
+      payload = parseJson(text);
+    } catch {
+      throw badEvent("is not JSON");
+    }
+    const open = () => openRemit({ config: findConfig(config, projectOf(payload)) ?? findConfig(), home });
+    return reply(await answerHook(open, host, payload, { env, relayed: env.REMIT_HOOK_RELAYED === "1" }));
+  } catch (error) {
+    return fail(error);
+  }
+}
