@@ -108,7 +108,7 @@ export async function compileCel(source: string, variables: readonly string[], g
     const { error, type } = evaluate.check();
     if (error) throw error;
     if (gives && type !== gives && type !== "dyn") throw new Error(`it gives a ${type}, not true or false`);
-    return { evaluate, argumentsUsed: nodes.flatMap(argumentNamed) };
+    return { evaluate, argumentsUsed: [...new Set(nodes.flatMap(argumentNamed))] };
   } catch (error) {
     const [cause = ""] = messageOf(error).split("\n");
     const [, kind, name = ""] = /^(No such key|Unknown variable): (\w+)/.exec(cause) ?? [];

@@ -118,9 +118,13 @@ async function* contractProblems(config: JsonObject): AsyncGenerator<Problem> {
   const allowed = textsAt(config, "contract.authority.allowedTools");
   for (const [index, name] of textsAt(config, "contract.authority.requiredApprovals").entries()) {
     const meant = names.find((known) => name.length > 3 && differByOne(name.toLowerCase(), known.toLowerCase()));
-    if (!meant || allowed.includes(name) || names.some((known) => globMatches(name, known))) continue;
+    if (!meant || name.includes("*") || allowed.includes(name) || names.includes(name)) continue;
     const path = ["contract", "authority", "requiredApprovals", index];
-    yield { path, message: `is ${quote(name)}, which is no tool or tag`, fix: `did you mean "${meant}"?` };
+    yield {
+      path,
+      message: `is ${quote(name)}, which is no tool or tag`,
+      fix: `did you mean "${meant}"? If not, describe it under tools`,
+    };
   }
   const criteria = ["intent.successCriteria", "intent.objective", "execution.stoppingConditions"].flatMap((path) =>
     textsAt(config.contract, path),
