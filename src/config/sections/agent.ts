@@ -30,7 +30,10 @@ export const agentKeys = {
     .optional()
     .describe("US dollars for a million tokens, by NAME, PROVIDER:NAME or glob. These replace the built-in table's."),
   memory: z
-    .strictObject({ expires: duration.optional().describe("How long a memory is kept at most. Default: P365D.") })
+    .strictObject({
+      expires: duration.optional().describe("How long a memory is kept at most. Default: P365D."),
+      shared: z.array(text).optional().describe("Scopes that all workspaces and principals share: names or globs."),
+    })
     .optional(),
   sandbox: z
     .strictObject({

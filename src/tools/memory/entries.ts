@@ -1,0 +1,91 @@
+// Memories as the store holds them.
+import { RemitError } from "../../formats/errors.ts";
+import type { Reader, SqlValue, Transaction } from "../../store/store.ts";
+
+export const MEMORY_TYPES = ["fact", "preference", "procedure", "episode"] as const;
+export const MEMORY_LENGTH_MAX = 4000;
+
+export interface Memory {
+  version: 1;
+  id: string;
+  scope: string;
+  type: (typeof MEMORY_TYPES)[number];
+  text: string;
+  /** False if an exposed run proposed it and no person has confirmed it. Recalling it then exposes the run. */
+  trusted: boolean;
+  /** Set if the proposing run had read private data: the only targets that it may go to unasked. */
+  privateTo?: string[] | undefined;
+  /** Whose it is. Both are absent in a shared scope. */
+  workspace?: string | undefined;
+  principal?: string | undefined;
+  /** The call that proposed it. */
+  runId: string;
+  callId: string;
+  /** The person who last confirmed or corrected it. */
+  confirmedBy?: string | undefined;
+  createdAt: string;
+  updatedAt: string;
+  expiresAt: string;
+}
+
+export interface MemoryFilter {
+  scope?: string | undefined;
+  type?: string | undefined;
+  trusted?: boolean | undefined;
+  runId?: string | undefined;
+  /** Words to look for. Memories that hold more of them come first; otherwise the newest do. */
+  query?: string | undefined;
+  limit?: number | undefined;
+}
+
+const WORDS_MAX = 32;
+
+export const fold = (text: string): string => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+
+export function checkText(text: unknown): string {
+  if (typeof text === "string" && text.trim() !== "" && text.length <= MEMORY_LENGTH_MAX && !text.includes("\0"))
+    return text.trim().toWellFormed();
+  throw new RemitError("INVALID_INPUT", `a memory is 1 to ${MEMORY_LENGTH_MAX} characters of text`);
+}
+
+export function insertMemory(tx: Transaction, owner: string, memory: Memory): void {
+  const { id, scope, type, trusted, runId, updatedAt, expiresAt, text } = memory;
+  tx.write(
+    `INSERT INTO memories (id, scope, owner, type, trusted, run_id, updated_ms, expires_ms, folded, doc)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    ...[id, scope, owner, type, Number(trusted), runId, Date.parse(updatedAt), Date.parse(expiresAt), fold(text)],
+    JSON.stringify(memory),
+  );
+}
+
+export function updateMemory(tx: Transaction, memory: Memory): void {
+  const { id, trusted, updatedAt, text } = memory;
+  const query = "UPDATE memories SET trusted = ?, updated_ms = ?, folded = ?, doc = ? WHERE id = ?";
+  tx.write(query, Number(trusted), Date.parse(updatedAt), fold(text), JSON.stringify(memory), id);
+}
+
+/** Memories that have not expired. `within` is a further SQL condition with its values. */
+export async function findMemories(
+  reader: Reader,
+  nowMs: number,
+  { scope, type, trusted, runId, query, limit }: MemoryFilter,
+  within: [string, ...SqlValue[]] = ["1 = 1"],
+): Promise<Memory[]> {
+  const tests = Object.entries({ scope, type, trusted: trusted === undefined ? undefined : +trusted, run_id: runId });
+  const given = tests.filter((test): test is [string, string | number] => test[1] !== undefined);
+  // Only letters and digits reach LIKE, so nothing in a query is a wildcard.
+  const words = [...new Set(fold(query ?? "").match(/[\p{L}\p{N}]{1,100}/gu))].slice(0, WORDS_MAX);
+  const score = words.map(() => "CASE WHEN folded LIKE ? THEN 1 ELSE 0 END").join(" + ") || "1";
+  const [condition, ...values] = within;
+  const rows = await reader.all<{ doc: string }>(
+    `SELECT doc FROM (SELECT id, doc, updated_ms, ${score} AS score FROM memories
+      WHERE expires_ms > ? AND ${[`(${condition})`, ...given.map(([column]) => `${column} = ?`)].join(" AND ")}) AS found
+    WHERE score > 0 ORDER BY score DESC, updated_ms DESC, id LIMIT ?`,
+    ...words.map((word) => `%${word}%`),
+    nowMs,
+    ...values,
+    ...given.map(([, value]) => value),
+    limit ?? 2 ** 31 - 1,
+  );
+  return rows.map((row) => JSON.parse(row.doc));
+}

@@ -1,0 +1,66 @@
+// Runs one command under @anthropic-ai/sandbox-runtime. That library keeps one configuration, its proxies and its exit
+// handlers in the process, and protects files below the working folder, so each command gets a process of its own.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { isIP } from "node:net";
+import { constants } from "node:os";
+import { SandboxManager } from "@anthropic-ai/sandbox-runtime";
+import { globMatches } from "../../config/glob.ts";
+import { messageOf } from "../../formats/errors.ts";
+import { isPublicAddress } from "../fetch/address-guard.ts";
+import type { Confinement, Job, Report } from "./confine.ts";
+
+const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
+const literally = (paths: readonly string[]) => paths.map((path) => ({ path, literal: true as const }));
+const stopped = new AbortController();
+process.on("disconnect", () => stopped.abort());
+
+async function start({ egress, hidden, readable, writable, frozen }: Confinement): Promise<string[]> {
+  if (process.platform !== "linux" && process.platform !== "darwin") throw new Error("it needs Linux or macOS");
+  const { errors, warnings } = await SandboxManager.checkDependenciesAsync();
+  // A warning means that Unix sockets would stay open, and with them the store and the user's other programs.
+  if (errors.length + warnings.length > 0) throw new Error([...errors, ...warnings].join("; "));
+  const allows = (host: string) => egress.every((list) => list.some((glob) => globMatches(glob.toLowerCase(), host)));
+  const named = egress.flat().filter((host) => !host.includes("*") && allows(host.toLowerCase()));
+  await SandboxManager.initialize(
+    {
+      network: {
+        allowedDomains: named.map((host) => (isIP(host) === 6 ? `[${host}]` : host)),
+        deniedDomains: [],
+      },
+      filesystem: {
+        denyRead: literally(hidden),
+        allowRead: literally(readable),
+        allowWrite: literally(writable),
+        denyWrite: literally(frozen),
+      },
+      allowPty: true,
+    },
+    async ({ host }) => {
+      // As a URL spells it, so that 0x7f.1 is seen as the address that it is.
+      const name = URL.parse(`http://${isIP(host) === 6 ? `[${host}]` : host}`)?.hostname.replace(/^\[|\]$|\.$/g, "");
+      if (!name || !allows(name)) return { allow: false, reason: `${host} is not in the contract's allowedEgress` };
+      return isIP(name) ? isPublicAddress(name) : !/(^|\.)localhost$/.test(name);
+    },
+  );
+  return LOOPBACK.filter((host) => !named.includes(host));
+}
+
+async function run({ confinement, command, env }: Job): Promise<Report> {
+  // A loopback name that the contract lists means the machine's own, through the proxy; any other is the sandbox's.
+  const direct = (await start(confinement)).join(",");
+  const wrapped = await SandboxManager.wrapWithSandbox(`export NO_PROXY=${direct} no_proxy=${direct}\n${command}`);
+  const child = spawn("bash", ["-c", `exec ${wrapped}`], { env, stdio: "inherit" });
+  const kill = () => child.kill("SIGKILL");
+  if (stopped.signal.aborted) kill();
+  stopped.signal.addEventListener("abort", kill);
+  const [code, signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
+  return { exitCode: code ?? 128 + constants.signals[signal] };
+}
+
+const [job] = (await once(process, "message")) as [Job];
+const report = await run(job).catch((error): Report => ({ error: messageOf(error) }));
+SandboxManager.cleanupAfterCommand();
+await SandboxManager.reset();
+if (process.connected) process.send?.(report, () => process.exit());
+else process.exit();
