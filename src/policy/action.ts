@@ -45,7 +45,11 @@ function pathsOf(spec: ToolSpec, args: JsonObject, place: Place, findings: Reaso
   if (declared.length + guessed.length === 0) return uses;
   const isDeclared = new Set(declared);
   for (const given of new Set([...declared, ...guessed])) {
-    const kind = isDeclared.has(given) ? (access === "write" ? { recursive: true } : {}) : { guessed: true };
+    const kind = isDeclared.has(given)
+      ? access === "write" || spec.recursive
+        ? { recursive: true }
+        : {}
+      : { guessed: true };
     try {
       for (const path of resolvePath(given, place.cwd)) uses.push({ given, path, access, ...kind });
     } catch (error) {

@@ -17,12 +17,14 @@ import {
 } from "./approvals/questions.ts";
 import { type CallRow, callById, callLike, saveCall } from "./calls.ts";
 import { Envelope, type Trail } from "./channels.ts";
+import { type Decided, groundsOf } from "./decided.ts";
 import { type Authorization, Handle } from "./executor.ts";
 import { type Frame, type Lineage, rootOf } from "./frame.ts";
 import type { Entry, Journal, Written } from "./journal.ts";
 import { addLabels, withSources } from "./labels.ts";
 import { repeatsOf } from "./loops.ts";
 import { jsonPayload, masked } from "./payload.ts";
+import { keepPolicy } from "./policies.ts";
 import { basisOf, type CallInput, type Prepared, type Request } from "./prepare.ts";
 import { decideAll } from "./proposal.ts";
 import { readPayload, readReceipt } from "./records.ts";
@@ -44,6 +46,8 @@ export interface Ticket {
   reasons: Reason[];
   receipt: string | undefined;
   trail: Trail;
+  /** For a read with no intent, whose outcome then carries it. */
+  decided: Decided | undefined;
 }
 
 export type Step =
@@ -70,7 +74,8 @@ export class Admission {
   #callId: string;
   /** The stored call that this one is another attempt at. */
   #earlier: CallRow | undefined;
-  #history: History = {};
+  readonly #history: History = {};
+  #decided: Decided | undefined;
 
   constructor(
     journal: Journal,
@@ -126,6 +131,7 @@ export class Admission {
     const call = callId === undefined ? await callLike(tx, line, digest) : await callById(tx, line, callId);
     if (!call) return undefined;
     if (digest !== call.digest && digest !== call.askedDigest && editOf !== call.digest) {
+      if (this.#frame.doc.erased) return { next: "answer", result: await storedResult(tx, call) };
       const message = `The callId ${callId} belongs to a call with other arguments`;
       return this.#deny([deny("CALL_ID_REUSED", "callId", message, { hint: "Give each call an id of its own" })]);
     }
@@ -158,7 +164,11 @@ export class Admission {
     const reserved = this.#earlier?.reservation?.held;
     if (scopes && !reserved) Object.assign(this.#history, await readHeld(tx, scopes, policies, nowMs));
     if (reserved) this.#history.reserved = true;
-    return decideAll(this.#seat, this.#lineage, this.#prepared, this.#history, nowMs);
+    const decision = decideAll(this.#seat, this.#lineage, this.#prepared, this.#history, nowMs);
+    this.#decided = groundsOf(this.#lineage, this.#prepared, decision, this.#history, nowMs);
+    this.#decided.provided = this.#request.provided;
+    for (const config of policies.slice(this.#lineage.length)) keepPolicy(tx, config);
+    return decision;
   }
 
   async #edited(callId: string, record: { runId: string; seq: number }): Promise<Step> {
@@ -209,8 +219,6 @@ export class Admission {
 
   #record(entry: Pick<Entry, "type" | "decision" | "data" | "refs">, reasons: Reason[]): Written {
     const { input, refs, action, policies } = this.#prepared;
-    const { repeated, onceTaken, repeats, paid } = this.#history;
-    const history = repeated || onceTaken || paid || repeats ? describeAsJson(this.#history) : undefined;
     const rules = reasons.length > 0 ? [...new Set(reasons.map(({ rule }) => rule))] : undefined;
     return this.#journal.append(this.#frame, {
       type: entry.type,
@@ -220,7 +228,7 @@ export class Admission {
       callId: this.#callId,
       input,
       output: reasons.length > 0 ? jsonPayload(policies, describeAsJson({ reasons })) : undefined,
-      data: { effect: action.effect, cents: action.payment?.cents, rules, history, ...entry.data },
+      data: { effect: action.effect, cents: action.payment?.cents, rules, decided: this.#decided, ...entry.data },
       refs: entry.refs ? { ...refs, ...entry.refs } : refs,
       trail: this.#trail,
     });
@@ -389,6 +397,7 @@ export class Admission {
       reasons: this.#shown(reasons),
       receipt,
       trail: call.intent ? [] : this.#trail,
+      decided: call.intent ? undefined : this.#decided,
     };
   }
 }

@@ -88,7 +88,7 @@ async function runAdmitted(
   tool: Tool<never, unknown>,
 ): Promise<CallResult> {
   const { core } = seat;
-  const { call, stored, authorization, trail } = ticket;
+  const { call, stored, authorization, trail, decided } = ticket;
   const { policies, action, digest, input } = prepared;
   const context = new Context(seat, call, flight, request.provided);
   const settlementOf = async (outcome: Outcome, codes: string[], undelivered?: boolean): Promise<Settlement> => {
@@ -98,7 +98,17 @@ async function runAdmitted(
       : prepared.actions;
     const message = new Envelope(request.provided && call.tool.startsWith("context.") ? "data" : "output", outcome);
     const changes = call.checkpoint === undefined ? undefined : await afterEffect(seat, call);
-    return { ...label(policies, actions, message, trail), call, stored, input, trail, codes, undelivered, changes };
+    return {
+      ...label(policies, actions, message, trail),
+      call,
+      stored,
+      input,
+      decided,
+      trail,
+      codes,
+      undelivered,
+      changes,
+    };
   };
   const onLate = async (outcome: Outcome) => {
     if (!call.intent || outcome.status === "unknown") return;

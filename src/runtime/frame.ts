@@ -25,7 +25,7 @@ export type Lineage = [Frame, ...Frame[]];
 
 export const rootOf = (lineage: Lineage): Frame => lineage[lineage.length - 1] ?? lineage[0];
 
-const ERASED: Start = { intent: { objective: "[erased]", successCriteria: ["[erased]"] }, facts: {}, known: [] };
+export const ERASED: Start = { intent: { objective: "[erased]", successCriteria: ["[erased]"] }, facts: {}, known: [] };
 
 async function readStart(core: Core, reader: Reader, doc: RunDoc): Promise<Start> {
   type Payload = Omit<Start, "intent"> & { contract: Contract };
@@ -43,7 +43,7 @@ export async function frameOf(core: Core, reader: Reader, doc: RunDoc): Promise<
   return {
     doc,
     policy: core.policies.cached(doc.policyHash) ?? (await core.policies.stored(reader, doc.policyHash)),
-    start: core.starts.get(doc.id) ?? (await readStart(core, reader, doc)),
+    start: doc.erased ? ERASED : (core.starts.get(doc.id) ?? (await readStart(core, reader, doc))),
   };
 }
 

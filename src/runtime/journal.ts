@@ -9,6 +9,7 @@ import { isSealed } from "../policy/budgets.ts";
 import type { Transaction } from "../store/store.ts";
 import type { Trail } from "./channels.ts";
 import type { Core } from "./core.ts";
+import type { Decided } from "./decided.ts";
 import { type Frame, frameOf, type Lineage, latestDoc, rootOf } from "./frame.ts";
 import type { Payload } from "./payload.ts";
 import { CALL_ACTIONS, RECORD_TYPES, type RecordRef, type RecordType, readReceipt } from "./records.ts";
@@ -31,7 +32,7 @@ export interface Entry {
   /** In place of `input`: that of an earlier record of the same run. */
   sameInput?: { seq: number; hash: string } | undefined;
   /** For the event, so no payload. */
-  data?: Record<string, Json | undefined> | undefined;
+  data?: Record<string, Json | Decided | undefined> | undefined;
   refs?: ProtocolRefs | undefined;
   trail?: Trail | undefined;
 }

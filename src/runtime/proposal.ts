@@ -14,7 +14,7 @@ import type { Action, Decision, History, Reason, RunFacts } from "../policy/type
 import { type Frame, type Lineage, rootOf } from "./frame.ts";
 import { PROVIDED_TOOLS, providedSpec } from "./provided.ts";
 import { Recent } from "./recent.ts";
-import { isName } from "./run-doc.ts";
+import { holdOf, isName } from "./run-doc.ts";
 import type { Seat } from "./seat.ts";
 import type { Call } from "./types.ts";
 
@@ -132,7 +132,7 @@ export function factsOf({ marks }: Seat, { doc, start }: Frame, root: Frame): Ru
     startedMs: doc.startedMs,
     spent: doc.spent,
     labels: marks.labels(root),
-    hold: doc.paused ? "paused" : doc.awaitsRecovery ? "recovery" : undefined,
+    hold: holdOf(doc),
   };
 }
 

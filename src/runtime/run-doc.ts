@@ -3,7 +3,7 @@ import type { RunState } from "../formats/contract.ts";
 import { RemitError } from "../formats/errors.ts";
 import type { JsonObject } from "../formats/json.ts";
 import { quote } from "../formats/text.ts";
-import type { Spend } from "../policy/types.ts";
+import type { RunFacts, Spend } from "../policy/types.ts";
 import type { Reader } from "../store/store.ts";
 
 /**
@@ -21,7 +21,9 @@ export interface RunDoc {
   successorId?: string;
   readonly door: string;
   readonly resumeKey?: string | undefined;
-  readonly principal?: string | undefined;
+  principal?: string | undefined;
+  /** When its payloads were erased. Its salt went with them. */
+  erased?: number | undefined;
   /** Starts each of its receipts' `jti`. */
   readonly nonce: string;
   /** Salts the digests of its calls and its marks. Shared by the family. */
@@ -65,6 +67,9 @@ export interface RunDoc {
   /** Small facts that a capability keeps with the run, such as its last checkpoint, by the capability's name. */
   notes?: Readonly<JsonObject> | undefined;
 }
+
+export const holdOf = (doc: RunDoc): RunFacts["hold"] =>
+  doc.paused ? "paused" : doc.awaitsRecovery ? "recovery" : undefined;
 
 export const NOTHING_SPENT: Spend = { toolCalls: 0, modelCalls: 0, tokens: 0, cost: 0, cents: 0 };
 

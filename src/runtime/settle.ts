@@ -8,6 +8,7 @@ import type { Action } from "../policy/types.ts";
 import { type CallRow, callById, saveCall } from "./calls.ts";
 import { Envelope, type Trail } from "./channels.ts";
 import { stopIfDue } from "./critic/judge.ts";
+import type { Decided } from "./decided.ts";
 import type { Lineage } from "./frame.ts";
 import type { Journal } from "./journal.ts";
 import { addLabels } from "./labels.ts";
@@ -66,6 +67,7 @@ export interface Settlement extends Labelled {
   stored: boolean;
   /** Its input, if no intent holds that. */
   input?: Payload | undefined;
+  decided?: Decided | undefined;
   trail: Trail;
   /** Fixed words beside DONE, FAILED or UNKNOWN. */
   codes?: string[];
@@ -105,7 +107,13 @@ export async function settle(journal: Journal, lineage: Lineage, settlement: Set
     input: settlement.input,
     sameInput: intent,
     output,
-    data: { status, effect, trusted: settlement.trusted || undefined, changes: settlement.changes },
+    data: {
+      status,
+      effect,
+      trusted: settlement.trusted || undefined,
+      changes: settlement.changes,
+      decided: settlement.decided,
+    },
     refs,
     trail: settlement.trail,
   });

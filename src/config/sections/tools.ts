@@ -9,6 +9,10 @@ export const toolSchema = z.strictObject({
   tags: z.array(text).optional().describe("Names that requiredApprovals can list."),
   input: z.looseObject({}).optional().describe("A JSON Schema of the arguments."),
   paths: fieldPaths.optional().describe("Arguments that name files. They must lie in the workspace."),
+  recursive: z
+    .boolean()
+    .optional()
+    .describe("It reads everything below a folder that `paths` names, as a search does."),
   shell: fieldPath.optional().describe("The argument that holds a shell command, which is judged part by part."),
   targets: fieldPaths.optional().describe("Arguments that say who or what is acted on."),
   destructive: z.boolean().optional().describe("Its target must be in the user's own words."),
