@@ -10,6 +10,7 @@ export type { Decision, Reason } from "./policy/types.ts";
 export type { ApproveOptions, RejectOptions } from "./runtime/approvals/answer.ts";
 export type { Approval, Approvals } from "./runtime/approvals/queue.ts";
 export type { Judgement, JudgeOptions } from "./runtime/critic/judge.ts";
+export type { Memories } from "./runtime/memory/memories.ts";
 export { estimateTokens, type ModelRequest, type ModelUsage, type UsageReport } from "./runtime/model/amounts.ts";
 export type { ModelDenied, ModelReservation, UsageResult } from "./runtime/model/budget.ts";
 export { openRemit, type Remit, type RemitOptions, type UnknownCall } from "./runtime/remit.ts";
@@ -28,3 +29,4 @@ export {
   type ToolContext,
   ToolError,
 } from "./runtime/types.ts";
+export type { Memory, MemoryFilter } from "./tools/memory/entries.ts";

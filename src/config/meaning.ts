@@ -5,6 +5,7 @@ import { isJsonObject, type Json, type JsonObject, valuesAt } from "../formats/j
 import { nearest, quote } from "../formats/text.ts";
 import { compileCel } from "./cel.ts";
 import { globMatches } from "./glob.ts";
+import { MCP_METHODS } from "./mcp-methods.ts";
 import { type Problem, suggest } from "./problems.ts";
 import { PROVIDED_TOOL_NAMES } from "./provided-tools.ts";
 import { dataClassName } from "./sections/contract.ts";
@@ -78,7 +79,7 @@ async function* toolProblems(config: JsonObject, schemas: ReadonlyMap<string, ob
 async function* ruleProblems(config: JsonObject, schemas: ReadonlyMap<string, object>): AsyncGenerator<Problem> {
   const specs = new Map(mappingsIn(config.tools));
   const allowed = textsAt(config, "contract.authority.allowedTools").filter((name) => name !== "*");
-  const tools = [...[...specs.keys()].map(String), ...allowed, ...PROVIDED_TOOL_NAMES];
+  const tools = [...[...specs.keys()].map(String), ...allowed, ...PROVIDED_TOOL_NAMES, ...MCP_METHODS.keys()];
   for (const [index, { tool, when }] of mappingsIn(config.rules)) {
     const used = yield* celProblems(when, ["rules", index, "when"], ["args"], "bool");
     if (typeof tool !== "string") continue;

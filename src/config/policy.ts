@@ -7,6 +7,7 @@ import type { Expression } from "./cel.ts";
 import { RANK } from "./effects.ts";
 import { globMatches } from "./glob.ts";
 import type { InputCheck } from "./input-schema.ts";
+import { MCP_METHODS } from "./mcp-methods.ts";
 import type { PolicyDocument } from "./schema.ts";
 import type { Terms } from "./sections/contract.ts";
 import type { ToolSpec } from "./sections/tools.ts";
@@ -92,14 +93,17 @@ export class Policy {
     const { tools, contract } = this.document;
     const fits = (pattern: string) => globMatches(pattern, name);
     const exact = Object.hasOwn(tools, name);
-    const spec = exact ? tools[name] : this.#globs.find(([pattern]) => fits(pattern))?.[1];
+    const described = exact ? tools[name] : this.#globs.find(([pattern]) => fits(pattern))?.[1];
+    // The config adds to what Remit knows of an MCP method, and only under the method's own name changes its effect.
+    const method = MCP_METHODS.get(name);
+    const spec = method ? { ...method, ...(exact ? described : { private: described?.private }) } : described;
     tool = {
       allowed: contract.authority.allowedTools.some(fits),
       spec,
       exact,
       requiredBy: contract.authority.requiredApprovals.find(fits),
       rules: this.#rules.filter((rule) => fits(rule.tool)),
-      checkInput: spec && this.#inputChecks.get(spec),
+      checkInput: described && (exact || !method) ? this.#inputChecks.get(described) : undefined,
     };
     if (this.#tools.size < TOOLS_CACHED_MAX) this.#tools.set(name, tool);
     return tool;

@@ -203,6 +203,7 @@ export async function runCall(
   const tool = own ?? (provided?.run as Tool<never, unknown>);
   request.provided = provided && true;
   request.inputSchema = options.inputSchema ?? provided?.inputSchema;
+  request.fault ??= options.fault;
   if (typeof tool !== "function") {
     request.fault ??= deny(
       "UNKNOWN_TOOL",

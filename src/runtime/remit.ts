@@ -5,6 +5,7 @@ import { Approvals } from "./approvals/queue.ts";
 import { unsettledCalls } from "./calls.ts";
 import { pauseSubject } from "./control.ts";
 import { Core, type CoreOptions } from "./core.ts";
+import { Memories } from "./memory/memories.ts";
 import type { CallInput } from "./prepare.ts";
 import { readPayload } from "./records.ts";
 import { isCutOff } from "./recovery.ts";
@@ -34,6 +35,7 @@ export interface UnknownCall {
 
 export class Remit {
   readonly approvals: Approvals;
+  readonly memory: Memories;
   /** @internal */
   readonly core: Core;
 
@@ -41,6 +43,7 @@ export class Remit {
   constructor(core: Core) {
     this.core = core;
     this.approvals = new Approvals(core);
+    this.memory = new Memories(core);
   }
 
   /** Starts a run under the config, or resumes the one with this `runId`. */

@@ -44,6 +44,8 @@ export interface CallOptions<Args = AnyArgs, Value = unknown> {
   reconcile?: Tool<Args, Reconciled<Value>> | undefined;
   /** A JSON Schema that the arguments must fit. */
   inputSchema?: object | undefined;
+  /** @internal Why the door cannot make this call. It is denied for that reason, with a receipt. */
+  fault?: Reason | undefined;
 }
 
 interface Answer {
