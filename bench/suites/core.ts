@@ -6,12 +6,12 @@ import { openRemit } from "remit-runtime";
 import { perSecond, plainAppend, race, row, scratch, time } from "../measure.ts";
 import { PolicyEngine } from "../peers/index.ts";
 
-async function startRun(tools, rules = []) {
+async function startRun(tools, rules = [], budgets = {}) {
   const folder = scratch();
   const contract = {
     intent: { riskClass: "irreversible-change" },
     authority: { allowedTools: ["*"], writePolicy: "approved-irreversible" },
-    execution: { budgets: { maxToolCalls: 1e9 } },
+    execution: { budgets },
   };
   writeFileSync(join(folder, "remit.json"), JSON.stringify({ contract, tools, rules }));
   const remit = await openRemit({ config: join(folder, "remit.json"), home: join(folder, "home") });
@@ -68,11 +68,15 @@ row({
 
 let serial = 0;
 
-async function calls(tool, atOnce) {
-  const run = await startRun({
-    read: { effect: "read" },
-    write: { effect: "irreversible", approval: "standing", output: "trusted" },
-  });
+async function calls(tool, atOnce, budgets) {
+  const run = await startRun(
+    {
+      read: { effect: "read" },
+      write: { effect: "irreversible", approval: "standing", output: "trusted" },
+    },
+    [],
+    budgets,
+  );
   return async (count) => {
     const end = serial + count;
     const worker = async () => {
@@ -94,6 +98,7 @@ const durable = await race(
   {
     floor: plainAppend(),
     reads: await calls("read", 1),
+    budgeted: await calls("read", 1, { maxToolCalls: 1e9 }),
     effects: await calls("write", 1),
     reads64: await calls("read", 64),
     effects64: await calls("write", 64),
@@ -102,6 +107,7 @@ const durable = await race(
 );
 for (const [work, name, atLeast] of [
   ["Signed, synced reads, one at a time", "reads", 0.5],
+  ["The same, each reserved from a call budget", "budgeted", 0.5],
   ["Signed, synced effects, one at a time", "effects", 0.35],
   ["Reads, 64 at once", "reads64", 2],
   ["Effects, 64 at once", "effects64"],

@@ -1,4 +1,5 @@
 // The transaction that admits one call: is it one that we know, what do the policies say, has a person agreed?
+import { perPolicy } from "../config/policy.ts";
 import { DAY_MS, durationMs } from "../formats/duration.ts";
 import { describeAsJson, type Json, type JsonObject } from "../formats/json.ts";
 import { randomHex } from "../ledger/hash.ts";
@@ -42,6 +43,8 @@ export interface Ticket {
   call: CallRow;
   /** Whether the call has a row in the store. A plain read has none. */
   stored: boolean;
+  /** Whether it is part of what the run has spent yet. */
+  counted: boolean;
   authorization: Authorization;
   reasons: Reason[];
   receipt: string | undefined;
@@ -62,6 +65,12 @@ export type Step =
 const QUESTIONS_DEFAULT = 100;
 /** Refusals that hold in observe mode too: they guard Remit and the user's data, not the contract. */
 const ALWAYS_ENFORCED = ["REMIT_PROTECTED", "RUN_SEALED", "SUBJECT_PAUSED", "MASKED_VALUE"];
+
+const limitsCalls = perPolicy(
+  ({ contract, document }) =>
+    contract.execution.budgets.maxToolCalls !== undefined ||
+    document.rules.some(({ when }) => when?.includes("toolCalls")),
+);
 
 export class Admission {
   readonly #journal: Journal;
@@ -360,7 +369,6 @@ export class Admission {
       checkpoint: checkpoint?.taken,
     };
     call.approvalId = question?.id ?? (this.#earlier?.status === "unknown" ? this.#earlier.approvalId : undefined);
-    spend(journal, this.#lineage, { toolCalls: 1 });
     const earlier = this.#earlier?.reservation;
     if (earlier?.held) call.reservation = earlier;
     else if (scopes)
@@ -385,6 +393,9 @@ export class Admission {
     }
     const stored = call.intent !== undefined || callId !== undefined || this.#earlier !== undefined;
     if (stored) saveCall(journal, call);
+    // Where nothing limits the count, a plain read is counted with its outcome, so that admitting it writes nothing.
+    const counted = stored || this.#prepared.policies.some(limitsCalls);
+    if (counted) spend(journal, this.#lineage, { toolCalls: 1 });
     const authorization = new Envelope(
       question ? "grant" : "permit",
       new Handle(call.runId, digest, action, journal.nowMs),
@@ -393,6 +404,7 @@ export class Admission {
       next: "run",
       call,
       stored,
+      counted,
       authorization,
       reasons: this.#shown(reasons),
       receipt,

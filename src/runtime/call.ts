@@ -17,6 +17,7 @@ import { rootOf } from "./frame.ts";
 import type { Prepared, Request } from "./prepare.ts";
 import { PROVIDED_TOOLS, type ProvidedContext } from "./provided.ts";
 import { isCutOff, recover, resolveCall } from "./recovery.ts";
+import { spend } from "./reservations.ts";
 import { editedReason, storedResult, unknownReason } from "./results.ts";
 import type { Seat } from "./seat.ts";
 import { label, type Settlement, settle } from "./settle.ts";
@@ -88,7 +89,7 @@ async function runAdmitted(
   tool: Tool<never, unknown>,
 ): Promise<CallResult> {
   const { core } = seat;
-  const { call, stored, authorization, trail, decided } = ticket;
+  const { call, stored, counted, authorization, trail, decided } = ticket;
   const { policies, action, digest, input } = prepared;
   const context = new Context(seat, call, flight, request.provided);
   const settlementOf = async (outcome: Outcome, codes: string[], undelivered?: boolean): Promise<Settlement> => {
@@ -133,7 +134,10 @@ async function runAdmitted(
   const settlement = await settlementOf(ended, call.intent ? [] : codesOf(ticket.reasons));
   let receipt: string | undefined;
   try {
-    receipt = await seat.change((journal, lineage) => settle(journal, lineage, settlement));
+    receipt = await seat.change((journal, lineage) => {
+      if (!counted) spend(journal, lineage, { toolCalls: 1 });
+      return settle(journal, lineage, settlement);
+    });
   } catch (error) {
     // No receipt, so no result.
     const refused = failedClosed(seat, call.id, error);

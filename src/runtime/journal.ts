@@ -13,7 +13,7 @@ import type { Decided } from "./decided.ts";
 import { type Frame, frameOf, type Lineage, latestDoc, rootOf } from "./frame.ts";
 import type { Payload } from "./payload.ts";
 import { CALL_ACTIONS, RECORD_TYPES, type RecordRef, type RecordType, readReceipt } from "./records.ts";
-import { checkName, type RunDoc, readDoc } from "./run-doc.ts";
+import { checkName, docText, type RunDoc, readDoc } from "./run-doc.ts";
 import type { Person } from "./types.ts";
 
 export interface Entry {
@@ -244,8 +244,8 @@ export class Journal {
       tx.memo.set(`run:${doc.id}`, { frame, firstSeq, sealed });
       tx.writeLast(`run:${doc.id}`, () =>
         sealed === isSealed(doc.state)
-          ? ["UPDATE runs SET doc = ? WHERE id = ?", JSON.stringify(doc), doc.id]
-          : ["UPDATE runs SET doc = ?, sealed = 1 WHERE id = ?", JSON.stringify(doc), doc.id],
+          ? ["UPDATE runs SET doc = ? WHERE id = ?", docText(doc), doc.id]
+          : ["UPDATE runs SET doc = ?, sealed = 1 WHERE id = ?", docText(doc), doc.id],
       );
       if (doc.length === firstSeq) continue;
       const query = "INSERT INTO unlogged (run_id, first_seq, last_seq) VALUES (?, ?, ?)";

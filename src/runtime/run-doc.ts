@@ -73,6 +73,15 @@ export const holdOf = (doc: RunDoc): RunFacts["hold"] =>
 
 export const NOTHING_SPENT: Spend = { toolCalls: 0, modelCalls: 0, tokens: 0, cost: 0, cents: 0 };
 
+/** A process mostly reads back the run that it has just written, and then need not parse it. */
+let lastWritten: { text: string; doc: RunDoc } | undefined;
+
+/** The text to store for a run. From then on the object is shared, and nothing may change it. */
+export function docText(doc: RunDoc): string {
+  lastWritten = { text: JSON.stringify(doc), doc };
+  return lastWritten.text;
+}
+
 export async function readDocs(reader: Reader, where: string, ...values: (string | number)[]): Promise<RunDoc[]> {
   return (await reader.all<{ doc: string }>(`SELECT doc FROM runs WHERE ${where}`, ...values)).map((row) =>
     JSON.parse(row.doc),
@@ -82,6 +91,7 @@ export async function readDocs(reader: Reader, where: string, ...values: (string
 export async function readDoc(reader: Reader, id: string): Promise<RunDoc> {
   const row = await reader.get<{ doc: string }>("SELECT doc FROM runs WHERE id = ?", id);
   if (!row) throw new RemitError("NOT_FOUND", `there is no run ${quote(id)}`, { hint: "`remit runs` lists them" });
+  if (row.doc === lastWritten?.text) return lastWritten.doc;
   return JSON.parse(row.doc);
 }
 

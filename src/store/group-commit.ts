@@ -100,6 +100,7 @@ export class GroupCommit {
   readonly #hint: string;
   readonly #lanes = new Map<string, Job[]>();
   readonly #draining = new Set<Promise<void>>();
+  #alone = false;
 
   /** `hint` says how to repair this kind of store. */
   constructor(begin: (locks: string[]) => Session | Promise<Session>, hint: string) {
@@ -126,8 +127,12 @@ export class GroupCommit {
 
   async #drain(lane: string, waiting: Job[]): Promise<void> {
     while (waiting.length > 0) {
-      await new Promise(setImmediate);
+      // Waiting a turn of the event loop gathers the jobs of other requests. When the last wait gathered none, one
+      // commit goes without it; the next looks again.
+      const alone = this.#alone;
+      await new Promise(alone ? process.nextTick : setImmediate);
       const jobs = waiting.splice(0, JOBS_PER_COMMIT_MAX);
+      this.#alone = !alone && jobs.length === 1;
       let session: Session | undefined;
       try {
         // Every process takes the further locks in the same order, so none can wait for another in a circle.
