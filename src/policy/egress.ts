@@ -1,21 +1,37 @@
-import { globMatches } from "../config/glob.ts";
 import { quote } from "../formats/text.ts";
+import { hostPattern } from "./provenance/hosts.ts";
+import { hostMatches } from "./provenance/patterns.ts";
+import { forgottenTargets, isOutbound, namedTargets } from "./provenance/reach.ts";
+import { reachesHost } from "./provenance/targets.ts";
 import { deny } from "./reasons.ts";
-import type { Act, Reason } from "./types.ts";
+import type { Act, Action, Reason } from "./types.ts";
 
-function hostsOf(target: string): string[] {
-  if (target.includes("://")) return [URL.parse(target)?.hostname ?? target];
-  return [...target.matchAll(/@([^\s,;<>]+)/g)].map((match) => match[1]?.toLowerCase() ?? "");
+const compiled = new WeakMap<readonly string[], string[]>();
+
+/** Whether a list such as `allowedEgress` covers a host. An entry that is written as a URL stands for its host. */
+export function listsHost(entries: readonly string[], host: string): boolean {
+  let patterns = compiled.get(entries);
+  if (!patterns) {
+    patterns = entries.map((entry) =>
+      hostPattern(entry.trim().replace(/^[a-z]+:\/\/|^\*?@|(?::\d+)?(?:\/\*?)?$/gi, "")),
+    );
+    compiled.set(entries, patterns);
+  }
+  return patterns.some((pattern) => hostMatches(pattern, host));
 }
 
 /** URL and e-mail targets may reach only the hosts in `allowedEgress`. */
-export function checkEgress(allowed: readonly string[], act: Act, reasons: Reason[]): void {
-  for (const value of act.targets) {
-    for (const host of hostsOf(value)) {
-      if (allowed.some((pattern) => globMatches(pattern.toLowerCase(), host))) continue;
-      const hint = allowed.length > 0 ? `The contract allows ${allowed.join(", ")}` : "The contract allows no host";
-      const message = `${quote(value)} reaches the host ${quote(host)}, which is not allowed`;
-      reasons.push(deny("EGRESS_NOT_ALLOWED", "authority.allowedEgress", message, { value, hint }));
-    }
+export function checkEgress(allowed: readonly string[], act: Act, reasons: Reason[], action?: Action): void {
+  const named = namedTargets(act, action);
+  const targets = action && isOutbound(act, named) ? named.concat(forgottenTargets(act, action)) : named;
+  for (const target of targets) {
+    const { given: value, host } = target;
+    if (!reachesHost(target) || (host !== undefined && listsHost(allowed, host))) continue;
+    const hint = allowed.length > 0 ? `The contract allows ${allowed.join(", ")}` : "The contract allows no host";
+    const message =
+      host === undefined
+        ? `${quote(value)} does not say plainly which host it reaches`
+        : `${quote(value)} reaches the host ${quote(host)}, which is not allowed`;
+    reasons.push(deny("EGRESS_NOT_ALLOWED", "authority.allowedEgress", message, { value, hint }));
   }
 }

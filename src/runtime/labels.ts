@@ -5,8 +5,10 @@ import type { Reason } from "../policy/types.ts";
 import type { Reader } from "../store/store.ts";
 import { type Frame, type Lineage, rootOf } from "./frame.ts";
 import type { Journal } from "./journal.ts";
+import { Recent } from "./recent.ts";
 
 const HASH_LENGTH = 24;
+const ASKED_MAX = 1000;
 const hashMark = (salt: string, mark: string) => sha256Hex(salt + mark).slice(0, HASH_LENGTH);
 
 /** A family's marks in memory. They only ever grow, so a process reads each batch once. */
@@ -14,6 +16,8 @@ export class Marks {
   readonly #family: string;
   #hashes = new Set<string>();
   #batches = 0;
+  /** The hashes of the marks that were last asked for, under one salt. */
+  #asked = { salt: "", hashes: new Recent<string>(ASKED_MAX) };
 
   constructor(family: string) {
     this.#family = family;
@@ -25,14 +29,16 @@ export class Marks {
 
   async catchUp(reader: Reader, root: Frame): Promise<void> {
     if (!this.isBehind(root)) return;
-    const query = "SELECT batch, hashes FROM marks WHERE family = ? AND batch >= ?";
+    const query = "SELECT batch, hashes FROM marks WHERE family = ? AND batch >= ? ORDER BY batch";
     for (const { batch, hashes } of await reader.all<{ batch: number; hashes: string }>(
       query,
       this.#family,
       this.#batches,
     )) {
+      // Another call may have read this batch meanwhile, or had the marks forgotten.
+      if (batch !== this.#batches) continue;
       for (const hash of hashes.split(" ")) this.#hashes.add(hash);
-      this.#batches = Math.max(this.#batches, batch + 1);
+      this.#batches++;
     }
   }
 
@@ -41,10 +47,27 @@ export class Marks {
     this.#batches = 0;
   }
 
+  holds(hash: string): boolean {
+    return this.#hashes.has(hash);
+  }
+
+  #hash(salt: string, mark: string): string {
+    if (mark.length > 300) return hashMark(salt, mark);
+    if (salt !== this.#asked.salt) this.#asked = { salt, hashes: new Recent(ASKED_MAX) };
+    return this.#asked.hashes.get(mark) ?? this.#asked.hashes.set(mark, hashMark(salt, mark));
+  }
+
   labels({ doc }: Frame): Labels {
     const { exposed = true, privateTo = [] } = doc.labels ?? {};
-    return { exposed, privateTo, has: (mark) => this.#hashes.has(hashMark(doc.salt, mark)) };
+    return { exposed, privateTo, has: (mark) => this.holds(this.#hash(doc.salt, mark)) };
   }
+}
+
+/** Reading the same directory again adds nothing to the store. */
+function newHashes({ core }: Journal, { doc }: Frame, marks: readonly string[]): string {
+  const known = doc.labels?.markBatches ? core.marks(doc.family) : undefined;
+  const hashes = Array.from(new Set(marks), (mark) => hashMark(doc.salt, mark));
+  return hashes.filter((hash) => !known?.holds(hash)).join(" ");
 }
 
 /** Adds to the labels of a run's family. */
@@ -56,8 +79,8 @@ export function addLabels(journal: Journal, lineage: Lineage, { exposed, private
   if (privateTo && !labels.privateTo.some((held) => held.join("\n") === privateTo.join("\n"))) {
     labels = { ...labels, privateTo: [...labels.privateTo, privateTo] };
   }
-  if (marks && marks.length > 0) {
-    const hashes = [...new Set(marks)].map((mark) => hashMark(root.doc.salt, mark)).join(" ");
+  const hashes = marks?.length ? newHashes(journal, root, marks) : "";
+  if (hashes !== "") {
     journal.tx.write(
       "INSERT INTO marks (family, batch, hashes) VALUES (?, ?, ?)",
       root.doc.family,
@@ -71,7 +94,12 @@ export function addLabels(journal: Journal, lineage: Lineage, { exposed, private
   journal.save(root);
 }
 
+const TRACED = ["UNVOUCHED_TARGET", "PRIVATE_DATA", "EGRESS_NOT_ALLOWED"];
+
 /** Adds to each reason the call and passage in which its value first appeared. */
-export async function withSources(_journal: Journal, _lineage: Lineage, reasons: Reason[]): Promise<Reason[]> {
-  return reasons;
+export async function withSources(journal: Journal, lineage: Lineage, reasons: Reason[]): Promise<Reason[]> {
+  const traced = reasons.filter(({ code, value }) => value !== undefined && TRACED.includes(code));
+  if (traced.length === 0) return reasons;
+  const found = await (await import("./passages.ts")).traceReasons(journal.tx, rootOf(lineage), traced);
+  return reasons.map((reason) => found.get(reason) ?? reason);
 }

@@ -1,0 +1,133 @@
+// Reads what a call gives as a target, so that each value is compared as its own kind is.
+import { isIban } from "../data-classes/accounts.ts";
+import { foldCase, isCommonEnding, isFileEnding, plainHost } from "./hosts.ts";
+
+export interface Target {
+  /** `name` is anything else: an id, a user, a channel, a title. */
+  kind: "url" | "email" | "iban" | "phone" | "name";
+  /** This part of the value, as it was written. */
+  given: string;
+  /** Equal for two spellings of one target, and for nothing else. */
+  key: string;
+  /** Where a URL or an e-mail address leads. Absent if programs could disagree on that: it then matches no pattern. */
+  host?: string | undefined;
+  url?: URL | undefined;
+}
+
+/** No real address is longer. A longer value is compared as it stands. */
+const ADDRESS_LENGTH_MAX = 16_384;
+
+const SCHEME = /^(?:[a-z][a-z0-9+.-]*:[/\\]{2}|(?:https?|ftp|wss?):)/i;
+const BARE_URL = /^(\[[0-9a-f:.]+\]|[^\s/\\?#:@,;<>"'()[\]]+)(:\d{1,5})?([/\\?#]\S*)?$/i;
+const IPV4 = /^\d{1,3}(?:\.\d{1,3}){3}$/;
+const SCP = /^[\w.-]+@([\w.-]+):(\S*)$/;
+/** Leaves out `%` and `!`, with which an address can ask a mail server to pass the message on. */
+const EMAIL = /^([\p{L}\p{M}\p{N}_.#$&'*+=?^`{|}~/-]+)@([^\s@]+)$/u;
+const IBAN = /^[a-z]{2}\d\d(?:[ \u00a0-]?[a-z0-9]){11,30}$/i;
+const PHONE = /^\+\d(?:[ ().-]{0,2}\d){6,14}$/;
+
+const unclear = (kind: Target["kind"], given: string): Target => ({ kind, given, key: `unclear:${given}` });
+
+/** Reads `given` as a URL, taking `https://` where it has no scheme. */
+export function parseUrl(given: string): Target {
+  const full = SCHEME.test(given) ? given : `https://${given.replace(/^\/\//, "")}`;
+  const authority = /^[^:]+:\/\/([^/?#]*)/.exec(full)?.[1];
+  // Parsers differ on a backslash, a blank, a missing slash and a second @, so the host would be a guess.
+  if (!authority || /[\\\s]|@.*@/.test(authority) || /\p{Cc}/u.test(full)) return unclear("url", given);
+  const url = URL.parse(full);
+  const written = authority.slice(authority.indexOf("@") + 1).replace(/:\d*$/, "");
+  const host = written.startsWith("[") ? url?.hostname : plainHost(written);
+  if (!url || !host || host !== url.hostname.toLowerCase().replace(/\.$/, "")) return unclear("url", given);
+  if (host !== url.hostname) url.hostname = host;
+  return { kind: "url", given, key: `url:${url.href}`, host, url };
+}
+
+function parseEmail(given: string): Target {
+  const [, local, domain = ""] = EMAIL.exec(given) ?? [];
+  const host = local && plainHost(domain);
+  return host ? { kind: "email", given, key: `email:${foldCase(local)}@${host}`, host } : unclear("email", given);
+}
+
+/** Whether a value with no scheme is a web address. In running text, `notes.md` is taken for a file. */
+export function isBareUrl(given: string, inText = false): boolean {
+  const [, host, port, path] = BARE_URL.exec(given) ?? [];
+  if (!host) return false;
+  if (host.startsWith("[") || IPV4.test(host) || /^(?:www\..|localhost$)/i.test(host)) return true;
+  const written = /[^.]\.(\p{L}{2,63}|xn--[\w-]+)\.?$/u.exec(host)?.[1];
+  if (!written) return false;
+  const ending = written.toLowerCase();
+  if (isCommonEnding(ending)) return true;
+  if (!inText) return ending.length === 2 || (Boolean(port ?? path) && !isFileEnding(ending));
+  if (path?.startsWith("/")) return !/^[jt]s$/.test(ending) && (ending.length === 2 || !isFileEnding(ending));
+  // "It is done.It works" lacks a blank, and names no Italian site.
+  return ending.length === 2 && !isFileEnding(ending) && !/^[A-Z][a-z]$/.test(written);
+}
+
+export function nameTarget(given: string): Target {
+  // Ids and passwords heed letter case; a name or a title of several words does not.
+  return { kind: "name", given, key: `name:${given.includes(" ") ? foldCase(given) : given}` };
+}
+
+function parseOne(given: string): Target {
+  if (SCHEME.test(given) || given.startsWith("//")) return parseUrl(given);
+  const at = given.indexOf("@");
+  if (at > 0 && !isBareUrl(given)) {
+    const [, host, path] = SCP.exec(given) ?? [];
+    return host ? { ...parseUrl(`ssh://${host}/${path}`), given } : parseEmail(given);
+  }
+  if (at === 0 && given.includes("@", 1)) return unclear("email", given);
+  if (isBareUrl(given)) return parseUrl(given);
+  if (PHONE.test(given)) return { kind: "phone", given, key: `phone:${given.replace(/\D/g, "")}` };
+  if (IBAN.test(given)) {
+    const plain = given.replace(/[^a-z0-9]/gi, "");
+    const upper = plain.toUpperCase();
+    if (plain === upper || plain === plain.toLowerCase() || isIban(upper))
+      return { kind: "iban", given, key: `iban:${upper}` };
+  }
+  return nameTarget(given);
+}
+
+const MAILBOX = /^([^<>]*)<([^<>]+)>$/;
+
+/** `Name <address>` is its address. A name that holds an address too is a second target: some programs would use it. */
+function parseMailbox(given: string): Target[] {
+  const [, name = "", address = ""] = MAILBOX.exec(given) ?? [];
+  if (!address.includes("@")) return parseWords(given);
+  const inName = name.split(/[\s"()]+/).filter((word) => word.includes("@") || SCHEME.test(word));
+  return [...inName, address.trim()].map(parseOne);
+}
+
+function parseWords(given: string): Target[] {
+  const whole = parseOne(given);
+  if (!/\s/.test(given) || whole.kind === "iban" || whole.kind === "phone") return [whole];
+  const parts = given.split(/\s+/).map(parseOne);
+  return parts.some(({ kind }) => kind === "url" || kind === "email") ? parts : [whole];
+}
+
+function parseMailto(given: string): Target[] {
+  const [addresses = "", query] = given.slice("mailto:".length).split("?");
+  const copies = [...new URLSearchParams(query)].filter(([name]) => /^(?:to|cc|bcc)$/i.test(name));
+  const list = [addresses, ...copies.map(([, value]) => value)].join(",");
+  return /mailto:/i.test(list) || list === "" ? [unclear("email", given)] : parseTargets(list);
+}
+
+/** Every target in one value. Only a list that holds an address is taken apart, so `Smith, Jones` stays one name. */
+export function parseTargets(value: string): Target[] {
+  const given = value.trim();
+  if (given === "") return [];
+  if (given.length > ADDRESS_LENGTH_MAX)
+    return [
+      SCHEME.test(given) ? unclear("url", given) : given.includes("@") ? unclear("email", given) : nameTarget(given),
+    ];
+  if (/^mailto:/i.test(given)) return parseMailto(given);
+  if (!/[\s,;<]/.test(given)) return [parseOne(given)];
+  // A comma is part of a URL, unless a blank or another URL follows it.
+  const pieces = SCHEME.test(given)
+    ? given.split(/[,;](?=\s|https?:|www\.)/i)
+    : (given.match(/(?:"[^"\r\n]{0,200}"|[^,;\r\n])+/g) ?? []);
+  const targets = pieces.flatMap((piece) => (piece.trim() === "" ? [] : parseMailbox(piece.trim())));
+  return targets.some(({ kind }) => kind !== "name") ? targets : [nameTarget(given)];
+}
+
+/** Whether data sent to this target leaves for a host. */
+export const reachesHost = ({ kind }: Target): boolean => kind === "url" || kind === "email";

@@ -1,0 +1,131 @@
+// Finds targets in running text: the tokens of the user's words, and the links in a message.
+import { ibanLength } from "../data-classes/accounts.ts";
+import { isBareUrl, nameTarget, parseTargets, parseUrl, type Target } from "./targets.ts";
+
+/** The keys that naming this target vouches for: its own, and those of the same page by https or with no fragment. */
+export function keysOf({ key, url, given }: Target): string[] {
+  if (!url) return [key];
+  const keys = url.hash ? [key, key.slice(0, -url.hash.length)] : [key];
+  if (url.protocol === "http:") return [...keys, ...keys.map((one) => one.replace("http:", "https:"))];
+  return given.includes("://") ? keys : [...keys, ...keys.map((one) => one.replace("https:", "http:"))];
+}
+
+const OPENERS = "\"'`([{<*“‘„«¿¡";
+const CLOSERS = "\"'`)]}>*”’“».,;:!?…。、";
+
+/** A word without the punctuation around it. A bracket that closes one inside the word stays. */
+function trimmed(word: string): string {
+  let [start, end] = [0, word.length];
+  while (start < end && OPENERS.includes(word[start] as string)) start++;
+  const opened = word.lastIndexOf("(");
+  const kept = opened > start ? word.indexOf(")", opened) : -1;
+  while (end > start && end - 1 !== kept && CLOSERS.includes(word[end - 1] as string)) end--;
+  return word.slice(start, end);
+}
+
+const TOKEN = /(?:\b[a-z]{2,10}:\/\/|\bwww\.)[^\s<>"`\]]+|[^\s"<>()[\]{},;|`“”„«»、。，]+/gi;
+const QUOTED =
+  /(?<![\p{L}\p{N}])(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|`([^`\n]{1,200})`|[“„‘]([^“”‘’\n]{1,200})[”“’])(?![\p{L}\p{N}])/gu;
+const SPACED_IBAN = /\b[a-z]{2}\d\d(?:[ \u00a0][a-z0-9]{4}){2,7}(?:[ \u00a0][a-z0-9]{1,4})?\b/gi;
+const SPACED_PHONE = /(?<![\w+])\+\d(?:[ ().-]{0,2}\d){6,14}(?!\w)/g;
+/** A count, an amount, a date or a time: the user may have meant anything by it. */
+const isBareNumber = ({ kind, given }: Target) => kind === "name" && !/\p{L}|^#\d+$/u.test(given);
+
+/** A name of several words is marked as its overlapping runs of this many, so that marks grow no faster than the text. */
+const PHRASE_WORDS = 3;
+const PHRASES_LENGTH_MAX = 50_000;
+
+const phraseKey = (words: string[]) => nameTarget(trimmed(words.join(" "))).key;
+
+/** The keys that must all be in the user's words for a name that is too long to have a mark of its own. */
+export function phraseKeys({ kind, given }: Target): string[] | undefined {
+  if (kind !== "name" || !given.includes(" ") || trimmed(given) !== given) return undefined;
+  const words = given.split(" ");
+  if (words.length <= PHRASE_WORDS || !/\p{L}/u.test(given)) return undefined;
+  return words.slice(PHRASE_WORDS - 1).map((_, index) => phraseKey(words.slice(index, index + PHRASE_WORDS)));
+}
+
+function spacedIban(found: string): string {
+  const plain = found.replace(/\s/g, "");
+  const length = ibanLength(plain.slice(0, 2).toUpperCase());
+  // A short word after the last group looks like one more.
+  return length && found[length + Math.ceil(length / 4) - 1] === " " ? plain.slice(0, length) : plain;
+}
+
+/** The keys of the whole tokens of a text. */
+export function tokenKeys(text: string, keys = new Set<string>()): Set<string> {
+  const add = (value: string) => {
+    for (const target of parseTargets(value))
+      if (!isBareNumber(target)) for (const key of keysOf(target)) keys.add(key);
+  };
+  for (const token of new Set(text.match(TOKEN))) {
+    const word = trimmed(token);
+    add(word);
+    const plain = word.replace(/['’]s$/, "").replace(/^[#@](?=\p{L})/u, "");
+    if (plain !== word) add(plain);
+  }
+  for (const [found] of text.matchAll(SPACED_IBAN)) add(spacedIban(found));
+  for (const [found] of text.matchAll(SPACED_PHONE)) add(found);
+  for (const [, ...quoted] of text.matchAll(QUOTED)) add(quoted.join(""));
+  return keys;
+}
+
+/** The keys of all that a text names: its tokens, and its runs of words. */
+export function wordKeys(text: string): Set<string> {
+  const keys = tokenKeys(text);
+  const head = text.slice(0, PHRASES_LENGTH_MAX).split(/\s+/);
+  const words = text.length > PHRASES_LENGTH_MAX ? head.slice(0, -1) : head;
+  for (let start = 0; start < words.length; start++) {
+    for (let end = start + 2; end <= Math.min(start + PHRASE_WORDS, words.length); end++) {
+      const key = phraseKey(words.slice(start, end));
+      if (key.includes(" ") && /\p{L}/u.test(key.slice("name:".length))) keys.add(key);
+    }
+  }
+  return keys;
+}
+
+/** What every link holds: a scheme, a dot within a word, or the start of a target in Markdown or HTML. */
+const LINK_SIGN = /:[/\\]{2}|(?:https?|ftp):|[.。．｡](?=[^\s.,;:!?)"'])|[("'=]\/\//gi;
+const WORD_END = /[\s<>"`]|$/g;
+const SCHEME_IN_WORD = /(?:[a-z][a-z0-9+]{0,15}:[/\\]{2}|(?:https?|ftp):(?=\S)|(?<=^|[("'=])\/\/(?=[^/]+\.))/i;
+
+/** Undoes what a mail or chat program undoes before it shows a link. */
+function asShown(text: string): string {
+  return text
+    .replace(/&#(?:x0*([0-9a-f]{1,2})|0*(\d{1,3}));?/gi, (_, hex, decimal) =>
+      String.fromCharCode(hex ? Number.parseInt(hex, 16) : Number(decimal)),
+    )
+    .replace(/&(colon|period|sol|amp);/g, (_, name) => ({ colon: ":", period: ".", sol: "/" })[name as "sol"] ?? "&")
+    .replace(/\\(?=[.:/])|\p{Cf}/gu, "");
+}
+
+function linksInWord(word: string, found: Map<string, Target>): void {
+  for (const part of word.split(/\]\(|\|/)) {
+    const schemeAt = part.search(SCHEME_IN_WORD);
+    const before = schemeAt < 0 ? part : part.slice(0, schemeAt);
+    const links = before
+      .split(/[()[\]{},;*'=]/)
+      .map((piece) => trimmed(piece.replace(/^[^/.]*:(?!\d)|^[_~-]+/, "").replace(/[。．｡](?=[a-z])/gi, ".")))
+      .filter((piece) => piece.length < 4096 && isBareUrl(piece, true));
+    // What follows a bare link's first `=` or `,` is part of it.
+    const whole = links.length === 1 && /[/?#]/.test(links[0] as string) && before.indexOf(links[0] as string);
+    if (whole !== false && whole >= 0) links[0] = trimmed(before.slice(whole));
+    if (schemeAt >= 0) links.push(trimmed(part.slice(schemeAt)));
+    for (const link of links) if (!found.has(link) && !/^[a-z]+:?\/*$/i.test(link)) found.set(link, parseUrl(link));
+  }
+}
+
+/** Adds each link in a text to `found`, by its spelling. */
+export function findLinks(given: string, found: Map<string, Target>): void {
+  if (!/[.:&。．｡/]/.test(given)) return;
+  const text = /[&\\]|\p{Cf}/u.test(given) ? asShown(given) : given;
+  LINK_SIGN.lastIndex = 0;
+  for (let sign = LINK_SIGN.exec(text), floor = 0; sign; sign = LINK_SIGN.exec(text)) {
+    let start = sign.index + (sign[0].startsWith('"') ? 1 : 0);
+    WORD_END.lastIndex = sign.index + sign[0].length;
+    while (start > floor && !/[\s<>"`]/.test(text[start - 1] as string)) start--;
+    floor = WORD_END.exec(text)?.index ?? text.length;
+    linksInWord(text.slice(start, floor), found);
+    LINK_SIGN.lastIndex = floor;
+  }
+}

@@ -1,0 +1,62 @@
+// What a contract's `context.sources` mean.
+import { type Policy, perPolicy } from "../config/policy.ts";
+import type { ContextSource } from "../formats/contract.ts";
+import { durationMs } from "../formats/duration.ts";
+import { quote } from "../formats/text.ts";
+import { deny } from "./reasons.ts";
+import { isWithin, resolvePath } from "./resolve-path.ts";
+import type { Action, Reason } from "./types.ts";
+
+/** Any word but these two counts as sensitive, so that a misspelt one opens nothing. */
+export const isSensitive = ({ classification }: ContextSource): boolean =>
+  classification !== undefined && !/^(?:public|internal)$/i.test(classification.trim());
+
+/** The file or folder of a source, and the table that its fragment names. Undefined for a source that is not local. */
+export function locate({ document }: Policy, { uri }: ContextSource): { path: string; table?: string } | undefined {
+  if (/^(?!file:)[a-z][a-z0-9+.-]+:/i.test(uri)) return undefined;
+  const [place = "", fragment] = uri.split("#");
+  try {
+    const given = /^file:\//i.test(place) ? place : decodeURIComponent(place.replace(/^file:/i, ""));
+    const [path = ""] = resolvePath(given, document.workspace);
+    return fragment ? { path, table: decodeURIComponent(fragment) } : { path };
+  } catch {
+    return undefined;
+  }
+}
+
+export type Scope = { kind: "subject" | "principal" | "files"; pattern: string } | { kind: "label" };
+
+/** `subject:GLOB` and `principal:GLOB` say whose runs are served, a glob says which files; other words are a label. */
+export function scopeOf({ scope }: ContextSource): Scope {
+  const [, kind, pattern = ""] = /^(subject|principal|files):\s*(.+)$/.exec(scope) ?? [];
+  if (kind) return { kind: kind as "subject", pattern };
+  return scope.includes("*") ? { kind: "files", pattern: scope } : { kind: "label" };
+}
+
+/** The files and folders that only the data broker may read, with SQLite's side files. */
+export const sensitivePaths = perPolicy((policy) =>
+  policy.contract.context.sources.filter(isSensitive).flatMap((source) => {
+    const path = locate(policy, source)?.path;
+    return path === undefined ? [] : [path, `${path}-wal`, `${path}-journal`];
+  }),
+);
+
+export function checkSourceFiles(policy: Policy, { acts }: Action, reasons: Reason[]): void {
+  const closed = sensitivePaths(policy);
+  for (const { path, given: value } of closed.length > 0 ? acts.flatMap((act) => act.paths) : []) {
+    if (!closed.some((source) => isWithin(path, source))) continue;
+    const message = `${quote(value)} is a sensitive source, which only the data broker reads`;
+    reasons.push(deny("SENSITIVE_SOURCE", "context.sources", message, { value, hint: "Ask context.query about it" }));
+  }
+}
+
+/** The terms on sources that are free text, for `evidence.unresolvedUncertainty`. */
+export function uncheckedSourceTerms({ contract: { context } }: Policy): string[] {
+  const { sources, freshnessPolicy } = context;
+  const labels = sources.filter((source) => scopeOf(source).kind === "label");
+  const notes = labels.map(({ sourceId, scope }) => `Scope of the source ${sourceId} not checked: ${scope}`);
+  if (freshnessPolicy !== undefined && Number.isNaN(durationMs(freshnessPolicy))) {
+    notes.push(`Freshness policy not checked, as it is no ISO 8601 duration: ${freshnessPolicy}`);
+  }
+  return notes;
+}
