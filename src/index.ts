@@ -29,4 +29,5 @@ export {
   type ToolContext,
   ToolError,
 } from "./runtime/types.ts";
+export type { LabelName, Vouched } from "./runtime/vouching.ts";
 export type { Memory, MemoryFilter } from "./tools/memory/entries.ts";

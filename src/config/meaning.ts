@@ -4,6 +4,7 @@ import { RemitError } from "../formats/errors.ts";
 import { isJsonObject, type Json, type JsonObject, valuesAt } from "../formats/json.ts";
 import { nearest, quote } from "../formats/text.ts";
 import { compileCel } from "./cel.ts";
+import { dataProblems } from "./data-meaning.ts";
 import { globMatches } from "./glob.ts";
 import { MCP_METHODS } from "./mcp-methods.ts";
 import { type Problem, suggest } from "./problems.ts";
@@ -142,6 +143,11 @@ async function* contractProblems(config: JsonObject): AsyncGenerator<Problem> {
 
 /** `schemas` holds the input schemas of the tools that a door has found, by name. */
 export async function checkMeaning(config: JsonObject, schemas: ReadonlyMap<string, object>): Promise<Problem[]> {
-  const checks = [toolProblems(config, schemas), ruleProblems(config, schemas), contractProblems(config)];
+  const checks = [
+    toolProblems(config, schemas),
+    ruleProblems(config, schemas),
+    contractProblems(config),
+    dataProblems(config),
+  ];
   return (await Promise.all(checks.map((check) => Array.fromAsync(check)))).flat();
 }

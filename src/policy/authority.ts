@@ -44,7 +44,7 @@ function checkAct(policy: Policy, action: Action, act: Act, reasons: Reason[]): 
     const reason = checkPath(policy, use);
     if (reason) reasons.push(reason);
   }
-  if (authority.allowedEgress) checkEgress(authority.allowedEgress, act, reasons);
+  if (authority.allowedEgress) checkEgress(authority.allowedEgress, act, reasons, action);
 }
 
 export function checkAuthority(policy: Policy, action: Action, reasons: Reason[]): void {

@@ -123,7 +123,7 @@ export class Admission {
           : note("WOULD_ASK", "mode", "It would ask");
       return this.#allow([would, ...reasons]);
     }
-    if (decision === "deny") return this.#deny(reasons);
+    if (decision === "deny") return this.#deny(await withSources(this.#journal, this.#lineage, reasons));
     if (decision === "step_up" && !identified) await this.#meetEarlier();
     if (this.#earlier?.status === "unknown" && (decision === "allow" || this.#earlier.approvalId)) {
       return this.#allow([note("RUN_AGAIN", "at most once", "The call was cut off before, and may run again")]);

@@ -15,7 +15,7 @@ import { execute } from "./executor.ts";
 import type { Flight } from "./flights.ts";
 import { rootOf } from "./frame.ts";
 import type { Prepared, Request } from "./prepare.ts";
-import { PROVIDED_TOOLS, type ProvidedContext } from "./provided.ts";
+import { brokerChannel, PROVIDED_TOOLS, type ProvidedContext } from "./provided.ts";
 import { isCutOff, recover, resolveCall } from "./recovery.ts";
 import { spend } from "./reservations.ts";
 import { editedReason, storedResult, unknownReason } from "./results.ts";
@@ -92,12 +92,13 @@ async function runAdmitted(
   const { call, stored, counted, authorization, trail, decided } = ticket;
   const { policies, action, digest, input } = prepared;
   const context = new Context(seat, call, flight, request.provided);
+  const toBroker = request.provided ? brokerChannel(call.tool) : undefined;
   const settlementOf = async (outcome: Outcome, codes: string[], undelivered?: boolean): Promise<Settlement> => {
     const { labels } = context;
     const actions = labels
       ? prepared.actions.map((one) => ({ ...one, spec: { ...one.spec, ...labels } }))
       : prepared.actions;
-    const message = new Envelope(request.provided && call.tool.startsWith("context.") ? "data" : "output", outcome);
+    const message = new Envelope(toBroker ? "data" : "output", outcome);
     const changes = call.checkpoint === undefined ? undefined : await afterEffect(seat, call);
     return {
       ...label(policies, actions, message, trail),
@@ -119,7 +120,7 @@ async function runAdmitted(
   };
   const governed: Tool<never, unknown> = (args) => {
     context.credentials = credentialsFor(policies, action);
-    return tool(args, context);
+    return tool(toBroker ? Envelope.receive(new Envelope(toBroker, args), ["query", "memory"], trail) : args, context);
   };
 
   const nowMs = core.now();

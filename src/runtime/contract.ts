@@ -2,6 +2,7 @@
 import type { Contract } from "../formats/contract.ts";
 import { copyJson } from "../formats/json.ts";
 import { BUDGETS, isSealed } from "../policy/budgets.ts";
+import { uncheckedSourceTerms } from "../policy/sources.ts";
 import type { Reader } from "../store/store.ts";
 import { unsettledCalls } from "./calls.ts";
 import type { Frame } from "./frame.ts";
@@ -49,7 +50,7 @@ function unenforced({ doc, policy }: Frame): string[] {
     notes.push(`Recovery policy not understood, so a person is asked after a crash: ${recoveryPolicy}`);
   }
   if (policy.document.mode === "observe") notes.push("The run only observed: refused calls ran all the same");
-  return notes;
+  return [...notes, ...uncheckedSourceTerms(policy)];
 }
 
 export function contractWith(

@@ -42,3 +42,9 @@ export function providedSpec(policy: Policy, tool: ProvidedTool, runByRemit: boo
   if (described) return undefined;
   return own.effect === "draft" ? { ...own, effect: "reversible" } : own;
 }
+
+/** The channel on which a provided tool is asked, if it is the data broker that answers it. */
+export function brokerChannel(tool: string): "query" | "memory" | undefined {
+  if (tool === "memory.propose") return "memory";
+  return tool === "memory.recall" || tool.startsWith("context.") ? "query" : undefined;
+}

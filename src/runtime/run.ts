@@ -22,6 +22,7 @@ import { seal } from "./seal.ts";
 import type { Seat } from "./seat.ts";
 import { startChild } from "./start.ts";
 import type { AdmitOptions, Admitted, AnyArgs, Call, CallOptions, CallResult, Outcome, Person, Tool } from "./types.ts";
+import type { LabelName, Vouched } from "./vouching.ts";
 
 /** An agent's work under one contract. Any process can pick a run up by its id. */
 export class Run {
@@ -85,6 +86,16 @@ export class Run {
   async input(text: string): Promise<void> {
     await recordInput(this.seat, new Envelope("words", text));
     await this.seat.loadMarks();
+  }
+
+  /** Vouches, on a person's word, for a value or a host as a target of any tool. Returns the receipt. */
+  async vouch(vouched: Vouched, person: Person): Promise<string> {
+    return (await import("./vouching.ts")).vouch(this.seat, vouched, person);
+  }
+
+  /** Clears a label, on a person's word, until a call sets it again. Returns the receipt. */
+  async clearLabel(label: LabelName, person: Person): Promise<string> {
+    return (await import("./vouching.ts")).clearLabel(this.seat, label, person);
   }
 
   /** Starts a run that can do no more than this one, spends this one's budget and shares its labels. */

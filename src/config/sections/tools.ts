@@ -18,7 +18,8 @@ export const toolSchema = z.strictObject({
   destructive: z.boolean().optional().describe("Its target must be in the user's own words."),
   outbound: z.boolean().optional().describe("It sends data out, even with no URL or e-mail target."),
   output: z.enum(["trusted", "untrusted"]).optional().describe("Whether an outsider can write any of its output."),
-  vouches: fieldPaths.optional().describe("Output fields that an outsider cannot set."),
+  vouches: fieldPaths.optional().describe("Output fields that an outsider cannot set. $ is the output itself."),
+  vouchesFor: z.array(text).min(1).optional().describe("The only tools for which those fields vouch. Default: all."),
   private: z
     .union([z.boolean(), z.strictObject({ to: z.array(text) })])
     .optional()

@@ -54,7 +54,7 @@ export async function findQuestion(core: Core, id: string): Promise<Question> {
   });
 }
 
-function checkPerson(policies: readonly Policy[], by: string): void {
+export function checkPerson(policies: readonly Policy[], by: string): void {
   for (const { contract, document } of policies) {
     if (personKey(by) === personKey(contract.authority.subject)) {
       throw new RemitError("FORBIDDEN", `${by} is the run's own subject, and cannot answer its questions`);
