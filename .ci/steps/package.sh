@@ -1,0 +1,15 @@
+# Installs Remit into empty folders, from a packed tarball and from a git URL, and uses it there.
+checkout=$PWD
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export REMIT_HOME="$scratch/home"
+
+tarball="$scratch/$(npm pack --silent --ignore-scripts --pack-destination "$scratch" | tail -n 1)"
+for source in "$tarball" "git+file://$checkout"; do
+  cd "$(mktemp -d -p "$scratch")"
+  echo '{ "private": true, "type": "module" }' >package.json
+  npm install --silent "$source" @modelcontextprotocol/client @modelcontextprotocol/server-filesystem @types/node@24
+  cp "$checkout/test/package/use.ts" .
+  tsc --noEmit --strict --skipLibCheck --module nodenext --target es2024 --types node use.ts
+  node use.ts
+done
