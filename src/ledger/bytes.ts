@@ -1,0 +1,60 @@
+// Bytes, their spellings and SHA-256, on Node and in a browser. Node's own are several times faster, so they come first.
+import { sha256 as portableSha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex, concatBytes } from "@noble/hashes/utils.js";
+
+export { concatBytes };
+
+const native = globalThis.process?.getBuiltinModule?.("crypto");
+const encoder = new TextEncoder();
+
+export const utf8 = (text: string): Uint8Array => encoder.encode(text);
+const bytesOf = (data: string | Uint8Array) => (typeof data === "string" ? utf8(data) : data);
+
+export function sha256(data: string | Uint8Array): Uint8Array {
+  return native ? native.hash("sha256", data, "buffer") : portableSha256(bytesOf(data));
+}
+
+/** SHA-256 in lower-case hex. */
+export function digestOf(data: string | Uint8Array): string {
+  return native ? native.hash("sha256", data, "hex") : bytesToHex(sha256(data));
+}
+
+/** SHA-256 of a text that comes in pieces. */
+export class Digest {
+  readonly #hash = native ? native.createHash("sha256") : portableSha256.create();
+
+  add(text: string): void {
+    this.#hash.update(utf8(text));
+  }
+
+  hex(): string {
+    return bytesToHex(this.#hash.digest());
+  }
+}
+
+export function sameBytes(one: Uint8Array, other: Uint8Array): boolean {
+  return one.length === other.length && one.every((byte, index) => byte === other[index]);
+}
+
+type Alphabet = "base64" | "base64url";
+
+export function toBase64(bytes: Uint8Array, alphabet: Alphabet = "base64"): string {
+  if (native) return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString(alphabet);
+  const text = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+  return alphabet === "base64" ? text : text.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+}
+
+function decodeLoosely(text: string): Uint8Array | undefined {
+  if (native) return Buffer.from(text, "base64");
+  try {
+    return Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (unit) => unit.charCodeAt(0));
+  } catch {
+    return undefined;
+  }
+}
+
+/** Undefined unless the text is the one spelling of its bytes, so that no signature has a second form. */
+export function fromBase64(text: string, alphabet: Alphabet = "base64"): Uint8Array | undefined {
+  const bytes = decodeLoosely(text);
+  return bytes && toBase64(bytes, alphabet) === text ? bytes : undefined;
+}

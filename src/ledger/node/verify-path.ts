@@ -1,0 +1,54 @@
+// Verifying what is on disk, with threads once there is enough of it.
+import { createReadStream, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { RemitError } from "../../formats/errors.ts";
+import { FILES } from "../manifest.ts";
+import type { VerifyOptions } from "../verify/session.ts";
+import { type Source, sizeOf } from "../verify/source.ts";
+import type { Verification } from "../verify/verify.ts";
+import { startThreads } from "./threads.ts";
+
+export interface VerifyPathOptions extends Omit<VerifyOptions, "upstream"> {
+  /** Exports, or files of receipts, that `upstream_proof` links lead to. */
+  upstream?: readonly string[] | undefined;
+}
+
+/** Below about a thousand receipts, starting threads takes longer than they save. */
+const THREADS_FROM_BYTES = 1024 * 1024;
+
+function sourceOf(path: string): Source {
+  const stats = statSync(path);
+  // A pipe can be read only once.
+  if (!stats.isFile()) return readFileSync(path);
+  return { size: stats.size, stream: () => createReadStream(path, { highWaterMark: 512 * 1024 }) };
+}
+
+function isFolder(path: string): boolean {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats) return stats.isDirectory();
+  throw new RemitError("INVALID_INPUT", `there is no ${path}`, {
+    hint: "name an export's folder, or a file of receipts",
+  });
+}
+
+const isFile = (path: string) => statSync(path, { throwIfNoEntry: false })?.isFile() === true;
+
+/** Verifies an export's folder, or a file of receipts. Certificates beside a file count if a given key signed them. */
+export async function verifyPath(path: string, options: VerifyPathOptions): Promise<Verification> {
+  const receiptsOf = (place: string) => (isFolder(place) ? join(place, FILES.receipts) : place);
+  const upstream = (options.upstream ?? []).map(receiptsOf);
+  const beside = [receiptsOf(path), ...upstream].map((file) => join(dirname(file), FILES.certificates)).filter(isFile);
+  const certificates = [options.certificates, ...beside.map((file) => readFileSync(file, "utf8"))].join("\n");
+  const names = isFolder(path) ? readdirSync(path).filter((name) => isFile(join(path, name))) : undefined;
+  const receipts = names && !existsSync(receiptsOf(path)) ? "" : sourceOf(receiptsOf(path));
+  const threads = sizeOf(receipts) >= THREADS_FROM_BYTES ? startThreads() : undefined;
+  try {
+    // Loaded while the threads start.
+    const { verifyExport, verifyReceipts } = await import("../verify/verify.ts");
+    const all = { ...options, certificates, upstream: upstream.map(sourceOf), engine: threads?.engine };
+    if (!names) return await verifyReceipts(receipts, all);
+    return await verifyExport(Object.fromEntries(names.map((name) => [name, sourceOf(join(path, name))])), all);
+  } finally {
+    await threads?.stop();
+  }
+}

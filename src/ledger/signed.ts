@@ -1,0 +1,72 @@
+// The signed forms beside the receipt: a JWT with a type of its own, and a ClawGuard message.
+import { canonicalJson, isJsonObject, type JsonObject } from "../formats/json.ts";
+import type { Message } from "../formats/message.ts";
+import { fromBase64, toBase64, utf8 } from "./bytes.ts";
+
+/** A private key at work. */
+export interface Signs {
+  readonly kid: string;
+  sign(message: Uint8Array): Uint8Array;
+}
+
+/** A signature, and the text that it should be of. */
+export interface Signed {
+  signed: string;
+  signature: Uint8Array;
+}
+
+export interface Jwt extends Signed {
+  header: JsonObject;
+  payload: JsonObject;
+}
+
+const decoder = new TextDecoder("utf-8", { fatal: true });
+
+function readPart(text: string): JsonObject | undefined {
+  const bytes = fromBase64(text, "base64url");
+  try {
+    const value = bytes && JSON.parse(decoder.decode(bytes));
+    return isJsonObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Receipts come in long rows with one header. */
+let lastHeader: { text: string; value: JsonObject | undefined } = { text: "", value: undefined };
+
+/** Takes a compact JWT apart, checking nothing but its form. */
+export function readJwt(token: string): Jwt | undefined {
+  const [first = "", second = "", third, ...more] = token.split(".", 4);
+  if (third === undefined || more.length > 0) return undefined;
+  if (first !== lastHeader.text) lastHeader = { text: first, value: readPart(first) };
+  const header = lastHeader.value;
+  const payload = readPart(second);
+  const signature = fromBase64(third, "base64url") ?? new Uint8Array();
+  return header && payload && { header, payload, signature, signed: token.slice(0, -third.length - 1) };
+}
+
+/** `typ` keeps one kind of statement from passing for another. */
+export function signJwt(signer: Signs, header: { typ: string; [name: string]: string }, payload: object): string {
+  const part = (value: object) => toBase64(utf8(JSON.stringify(value)), "base64url");
+  const signed = `${part({ alg: "EdDSA", kid: signer.kid, ...header })}.${part(payload)}`;
+  return `${signed}.${toBase64(signer.sign(utf8(signed)), "base64url")}`;
+}
+
+/** `provenance.wrappedBy` is this, then the id of the key that signed. */
+export const WRAPPED_BY = "remit:";
+
+const unsigned = (message: Message) =>
+  canonicalJson({ ...message, provenance: { ...message.provenance, signature: null } });
+
+/** The signature is of the message's canonical JSON with a null `signature`. */
+export function signMessage(signer: Signs, message: Message): Message {
+  const value = toBase64(signer.sign(utf8(unsigned(message))), "base64url");
+  return { ...message, provenance: { ...message.provenance, signature: { algorithm: "Ed25519", value } } };
+}
+
+export function signatureOfMessage(message: Message): (Signed & { kid: string }) | undefined {
+  const { wrappedBy, signature: given } = message.provenance;
+  const signature = given?.algorithm === "Ed25519" ? fromBase64(given.value, "base64url") : undefined;
+  return signature && { kid: wrappedBy.slice(WRAPPED_BY.length), signed: unsigned(message), signature };
+}

@@ -1,0 +1,106 @@
+// The parts of an export that receipts stand for: events, payloads, contracts and policies.
+import { contractSchema } from "../../formats/contract.ts";
+import { canonicalJson } from "../../formats/json.ts";
+import { quote } from "../../formats/text.ts";
+import { digestOf } from "../bytes.ts";
+import { FILES, type Manifest, payloadPrefix } from "../manifest.ts";
+import { refOf } from "./chains.ts";
+import { Refuted, refute, refuteFile } from "./problem.ts";
+import { problemOf, type Receipt } from "./receipts.ts";
+import { type Cursor, type Files, readJson } from "./source.ts";
+
+const MISMATCH = { input: "INPUT_HASH_MISMATCH", output: "OUTPUT_HASH_MISMATCH" } as const;
+
+export function checkPayload(receipt: Receipt, side: "input" | "output", text: string): void {
+  if (digestOf(text) === receipt.claims.hashes[`${side}_hash`].toLowerCase()) return;
+  throw new Refuted(problemOf(receipt, MISMATCH[side], `has another hash than that of the ${side} given for it`));
+}
+
+/** Reads the events and the payloads in step with the receipts. */
+export class Parts {
+  payloads = 0;
+  readonly #events: Cursor | undefined;
+  readonly #payloads: Cursor;
+  readonly #policies = new Set<string>();
+  /** For each run whose last receipt so far is a seal, the hash of the contract that it binds. */
+  readonly #sealed = new Map<string, string>();
+
+  /** Events that are known to be altered are left out, as they could not tell which receipt is wrong. */
+  constructor(events: Cursor | undefined, payloads: Cursor) {
+    this.#events = events;
+    this.#payloads = payloads;
+  }
+
+  isSealed(runId: string): boolean {
+    return this.#sealed.has(runId);
+  }
+
+  async #addEvent(receipt: Receipt, events: Cursor): Promise<void> {
+    if (events.line === undefined)
+      throw new Refuted(problemOf(receipt, "NOT_IN_LOG", "was added after the export was made"));
+    const { id, type, data } = readJson<{ id: string; type: string; data?: { decision: string } }>(
+      FILES.events,
+      events.line,
+    );
+    if (id !== receipt.claims.jti) {
+      throw new Refuted(
+        problemOf(receipt, "RECEIPTS_MISSING", `stands where the receipt ${quote(String(id))} belongs`),
+      );
+    }
+    if (type !== refOf(receipt, "remit_event") || data?.decision !== receipt.claims.result.decision) {
+      throw new Refuted(problemOf(receipt, "FILE_ALTERED", "says something else than its event"));
+    }
+    await events.advance();
+  }
+
+  async add(receipt: Receipt): Promise<void> {
+    const runId = refOf(receipt, "remit_run") ?? "";
+    if (this.#events) await this.#addEvent(receipt, this.#events);
+    this.#policies.add(refOf(receipt, "remit_policy") ?? "");
+    this.#sealed.delete(runId);
+    for (const side of ["input", "output"] as const) {
+      const prefix = payloadPrefix(receipt.claims.jti, side);
+      if (!this.#payloads.line?.startsWith(prefix)) continue;
+      const text = this.#payloads.line.slice(prefix.length, -1);
+      checkPayload(receipt, side, text);
+      this.payloads++;
+      if (side === "output" && refOf(receipt, "remit_event") === "RunSealed") {
+        const { value } = readJson<{ value?: { contract?: unknown } }>(FILES.payloads, text);
+        this.#sealed.set(runId, digestOf(canonicalJson(value?.contract ?? null)));
+      }
+      await this.#payloads.advance();
+    }
+  }
+
+  #checkContract(file: string, text: string, ownRunId?: string): void {
+    const { runId } = readJson(file, text, contractSchema);
+    const sealed = this.#sealed.get(ownRunId ?? runId);
+    const isOwn = ownRunId === undefined || runId === ownRunId;
+    if (isOwn && (sealed === undefined || sealed === digestOf(canonicalJson(readJson(file, text))))) return;
+    refute(
+      "CONTRACT_MISMATCH",
+      `the contract of run ${quote(ownRunId ?? runId)} is not the one that its receipts bind`,
+      { file },
+    );
+  }
+
+  async finish(files: Files, { runId, erasedPolicies }: Manifest, last: Receipt | undefined): Promise<void> {
+    if (this.#payloads.line !== undefined)
+      refuteFile(FILES.payloads, "has a payload that is out of place, or no receipt's");
+    if (runId !== undefined) this.#checkContract(FILES.contract, await files.text(FILES.contract), runId);
+    for await (const lines of files.tokens(FILES.contracts)) {
+      for (const line of lines) this.#checkContract(FILES.contracts, line);
+    }
+    for (const hash of erasedPolicies) this.#policies.delete(hash);
+    for await (const lines of files.tokens(FILES.policies)) {
+      for (const line of lines) this.#policies.delete(digestOf(line));
+    }
+    for (const hash of this.#policies) {
+      refute("POLICY_MISMATCH", `no policy in the export has the hash ${quote(hash)}`, { file: FILES.policies });
+    }
+    if (runId === undefined || !last) return;
+    const policy = canonicalJson(readJson(FILES.policy, await files.text(FILES.policy)));
+    if (digestOf(policy) === refOf(last, "remit_policy")) return;
+    refute("POLICY_MISMATCH", "the policy is not the one that the last receipt names", { file: FILES.policy });
+  }
+}

@@ -1,0 +1,172 @@
+// The log: every record of every run in one order, with no gap. It is written after the calls, never on their path.
+import { toBase64 } from "../../ledger/bytes.ts";
+import { leafHash } from "../../ledger/merkle.ts";
+import type { Reader, SqlValue, Store, Transaction } from "../../store/store.ts";
+import { type RecordRow, type StoredRecord, toRecord } from "../records.ts";
+import { nodesAfter } from "./tree.ts";
+
+export interface LoggedRecord extends StoredRecord {
+  position: number;
+}
+
+/** Bounds how long one step holds SQLite's write lock: a few milliseconds. */
+const RECORDS_PER_STEP = 1000;
+const ROWS_PER_INSERT = 50;
+const PAGE_ROWS = 500;
+
+const COLUMNS = `records.run_id AS "runId", records.seq, records.at_ms AS "atMs", records.type, records.decision,
+  tool, call_id AS "callId", data, receipt`;
+
+export async function logSize(reader: Reader): Promise<number> {
+  const query = "SELECT COALESCE(MAX(position) + 1, 0) AS size FROM log";
+  return (await reader.get<{ size: number }>(query))?.size ?? 0;
+}
+
+function insertAll(tx: Transaction, table: string, rows: SqlValue[][]): void {
+  for (let at = 0; at < rows.length; at += ROWS_PER_INSERT) {
+    const some = rows.slice(at, at + ROWS_PER_INSERT);
+    const marks = some.map((row) => `(${row.map(() => "?").join(",")})`).join(",");
+    tx.write(`INSERT INTO ${table} VALUES ${marks}`, ...some.flat());
+  }
+}
+
+/** Ascending numbers as unbroken ranges. On PostgreSQL a gap may be a row that has yet to commit. */
+function rangesOf(ids: number[]): [number, number][] {
+  const ranges: [number, number][] = [];
+  for (const id of ids) {
+    const last = ranges.at(-1);
+    if (last && id <= last[1] + 1) last[1] = id;
+    else ranges.push([id, id]);
+  }
+  return ranges;
+}
+
+/**
+ * Logs the oldest records that wait, and returns the last row of `unlogged` that it took. The reading and hashing
+ * happen before the lock is taken; if another process has logged anything meanwhile, they are thrown away.
+ */
+async function step(store: Store): Promise<number | undefined> {
+  const size = await logSize(store);
+  const waiting = await store.all<{ id: number; count: number }>(
+    `SELECT id, last_seq - first_seq + 1 AS count FROM unlogged ORDER BY id LIMIT ${RECORDS_PER_STEP}`,
+  );
+  let total = 0;
+  const taken = waiting.filter(({ count }) => {
+    total += count;
+    return total - count < RECORDS_PER_STEP;
+  });
+  const lastId = taken.at(-1)?.id;
+  if (lastId === undefined) return Number.POSITIVE_INFINITY;
+  const records = await store.all<RecordRow & { id: number }>(
+    `SELECT unlogged.id, ${COLUMNS} FROM unlogged JOIN records
+      ON records.run_id = unlogged.run_id AND records.seq BETWEEN first_seq AND last_seq
+      WHERE unlogged.id <= ? ORDER BY unlogged.id, records.seq`,
+    lastId,
+  );
+  const leaves = records.map(({ receipt }) => leafHash(receipt));
+  const rows = records.map(({ runId, seq, atMs, type, decision, data }, index) => {
+    const { jti, correlationId } = JSON.parse(data);
+    const correlation = typeof correlationId === "string" ? correlationId : null;
+    const leaf = toBase64(leaves[index] as Uint8Array);
+    return [size + index, runId, seq, splitJti(jti).nonce, atMs, type, decision, correlation, leaf];
+  });
+  const nodes = await nodesAfter(store, size, leaves);
+  const ids = [...taken, ...records].map(({ id }) => id).sort((a, b) => a - b);
+  return store.transact(["log"], async (tx) => {
+    if ((await logSize(tx)) !== size) return undefined;
+    insertAll(tx, "log", rows);
+    insertAll(tx, "log_nodes", nodes);
+    for (const range of rangesOf(ids)) tx.write("DELETE FROM unlogged WHERE id BETWEEN ? AND ?", ...range);
+    tx.sync();
+    return lastId;
+  });
+}
+
+async function catchUp(store: Store): Promise<number> {
+  const newestId = (await store.get<{ id: number | null }>("SELECT MAX(id) AS id FROM unlogged"))?.id ?? 0;
+  for (let doneId = 0; doneId < newestId; ) doneId = (await step(store)) ?? doneId;
+  return logSize(store);
+}
+
+const queues = new WeakMap<Store, { running: Promise<unknown>; next?: Promise<number> | undefined }>();
+
+/** Gives a position to every record that was committed before this call. Returns the size of the log. */
+export function sequence({ store }: { store: Store }): Promise<number> {
+  const queue = queues.get(store) ?? { running: Promise.resolve() };
+  queues.set(store, queue);
+  // A pass that has begun may miss the caller's records, so callers share the one that comes after it.
+  if (queue.next) return queue.next;
+  const next = queue.running.then(() => {
+    queue.next = undefined;
+    return catchUp(store);
+  });
+  queue.next = next;
+  queue.running = next.catch(() => {});
+  return next;
+}
+
+function splitJti(jti: string): { nonce: string; seq: number } {
+  const [, nonce = "", seq = -1] = /^(\w+)-(0|[1-9]\d{0,14})$/.exec(jti) ?? [];
+  return { nonce, seq: Number(seq) };
+}
+
+/** Where the receipt, or event, with this id stands in the log. */
+export async function positionOf(reader: Reader, jti: string): Promise<number | undefined> {
+  const { nonce, seq } = splitJti(jti);
+  const query = "SELECT position FROM log WHERE nonce = ? AND seq = ?";
+  return (await reader.get<{ position: number }>(query, nonce, seq))?.position;
+}
+
+export interface LogFilter {
+  /** Positions, themselves left out. */
+  after?: number | undefined;
+  before?: number | undefined;
+  type?: string | undefined;
+  correlationId?: string | undefined;
+  runId?: string | undefined;
+  /** Times, themselves included. */
+  fromMs?: number | undefined;
+  toMs?: number | undefined;
+  /** Default: 500. */
+  limit?: number | undefined;
+  newestFirst?: boolean | undefined;
+}
+
+const JOINED = `SELECT position, ${COLUMNS} FROM log JOIN records ON records.run_id = log.run_id AND records.seq = log.seq`;
+type LoggedRow = RecordRow & { position: number };
+
+/** One page of the records that `sequence` has logged. */
+export async function readLog(reader: Reader, filter: LogFilter = {}): Promise<LoggedRecord[]> {
+  const tests: [string, SqlValue | undefined][] = [
+    ["position > ?", filter.after ?? -1],
+    ["position < ?", filter.before],
+    ["log.type = ?", filter.type],
+    ["correlation_id = ?", filter.correlationId],
+    ["records.run_id = ?", filter.runId],
+    ["log.at_ms >= ?", filter.fromMs],
+    ["log.at_ms <= ?", filter.toMs],
+  ];
+  const given = tests.filter((test): test is [string, SqlValue] => test[1] !== undefined);
+  const order = `ORDER BY position ${filter.newestFirst ? "DESC" : ""} LIMIT ?`;
+  const query = `${JOINED} WHERE ${given.map(([test]) => test).join(" AND ")} ${order}`;
+  const rows = await reader.all<LoggedRow>(query, ...given.map(([, value]) => value), filter.limit ?? PAGE_ROWS);
+  return rows.map(toRecord) as LoggedRecord[];
+}
+
+/** The records at the positions from `start` up to `end`, a page at a time. */
+export async function* pagesOfRange(reader: Reader, start: number, end: number): AsyncGenerator<LoggedRecord[]> {
+  for (let at = start; at < end; at += PAGE_ROWS) {
+    yield readLog(reader, { after: at - 1, before: Math.min(end, at + PAGE_ROWS) });
+  }
+}
+
+/** A run's records among the first `size` of the log, a page at a time. */
+export async function* pagesOfRun(reader: Reader, nonce: string, size: number): AsyncGenerator<LoggedRecord[]> {
+  const query = `${JOINED} WHERE nonce = ? AND log.seq >= ? AND log.seq < ? ORDER BY log.seq`;
+  for (let seq = 0; ; seq += PAGE_ROWS) {
+    const rows = await reader.all<LoggedRow>(query, nonce, seq, seq + PAGE_ROWS);
+    const page = rows.filter(({ position }) => position < size).map(toRecord) as LoggedRecord[];
+    yield page;
+    if (page.length < PAGE_ROWS) return;
+  }
+}
