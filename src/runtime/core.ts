@@ -11,7 +11,7 @@ import type { Start } from "./frame.ts";
 import { Marks } from "./labels.ts";
 import { Policies } from "./policies.ts";
 import { Recent } from "./recent.ts";
-import { loadSigner } from "./signing-key.ts";
+import { SigningKey } from "./signing-key.ts";
 
 export interface CoreOptions {
   /** Remit's folder for its store and keys. Default: `REMIT_HOME`, else the user's state folder. */
@@ -42,12 +42,12 @@ export class Core {
   readonly now: () => number;
   readonly policies: Policies;
   readonly flights: Flights;
+  readonly key: SigningKey;
   /** What each line of runs was started with. */
   readonly starts = new Recent<Start>(2000);
   /** The config that this process was opened with: a file, whose changes are followed, or data. */
   config: string | Policy | undefined;
   readonly #marks = new Recent<Marks>(500);
-  #signer: Promise<Signer> | undefined;
   #salt: string | undefined;
 
   private constructor(home: string, store: Store, now: () => number) {
@@ -56,6 +56,7 @@ export class Core {
     this.now = now;
     this.policies = new Policies(store);
     this.flights = new Flights(store, now);
+    this.key = new SigningKey(home, store);
   }
 
   static async open(options: CoreOptions): Promise<Core> {
@@ -73,11 +74,7 @@ export class Core {
 
   /** Loaded by the first write, so that a command that only reads needs no key. */
   signer(): Promise<Signer> {
-    this.#signer ??= loadSigner(this.home, this.store).catch((error) => {
-      this.#signer = undefined;
-      throw error;
-    });
-    return this.#signer;
+    return this.key.current();
   }
 
   /** Salts the hashes that must match across runs. */

@@ -10,6 +10,7 @@ import type { Transaction } from "../store/store.ts";
 import type { Trail } from "./channels.ts";
 import type { Core } from "./core.ts";
 import type { Decided } from "./decided.ts";
+import { vcProfile } from "./evidence/profile.ts";
 import { type Frame, frameOf, type Lineage, latestDoc, rootOf } from "./frame.ts";
 import type { Payload } from "./payload.ts";
 import { CALL_ACTIONS, RECORD_TYPES, type RecordRef, type RecordType, readReceipt } from "./records.ts";
@@ -48,18 +49,7 @@ const INSERT_RECORD = `INSERT INTO records
   (run_id, seq, at_ms, type, decision, tool, call_id, input_seq, data, receipt, input, output)
   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
 
-const agentClaims = perPolicy(({ contract: { authority, intent } }) => {
-  const did = (name: string | undefined) => (name?.startsWith("did:") ? name : undefined);
-  const dids = { subject_did: did(authority.subject), delegation_did: did(intent.requestedBy) };
-  const credential_type = ["VerifiableCredential", "TrustProofCredential"];
-  return {
-    subject: sharedClaim({ type: "agent" as const, id: authority.subject }),
-    vc_profile:
-      (dids.subject_did ?? dids.delegation_did)
-        ? sharedClaim({ vc_version: "2.0" as const, credential_type, ...dids })
-        : undefined,
-  };
-});
+const agentClaim = perPolicy(({ contract }) => sharedClaim({ type: "agent" as const, id: contract.authority.subject }));
 
 /** The salt keeps an erased payload from being guessed from its hash. */
 const salted = (salt: string, payload = "null") => `{"salt":"${salt}","value":${payload}}`;
@@ -159,12 +149,11 @@ export class Journal {
     const input = sameInput ? null : salted(salt, entry.input);
     const output = salted(salt, entry.output);
     const inputHash = sameInput?.hash ?? sha256Hex(input ?? "");
-    const agent = agentClaims(policy);
     const via = person && checkName(person.via ?? "library", "via");
     const { receipt, entryHash } = issueReceipt(
       this.#signer,
       {
-        subject: person ? { type: "human", id: checkName(person.by, "by") } : agent.subject,
+        subject: person ? { type: "human", id: checkName(person.by, "by") } : agentClaim(policy),
         action: (action === "remit.tool_call" && CALL_ACTIONS[doc.door]) || action,
         resource: tool === undefined ? { type: "run", id: doc.id } : { type: "tool", id: tool },
         policy: policy.claim,
@@ -180,7 +169,7 @@ export class Journal {
           remit_authenticated: via,
           remit_mode: policy.document.mode === "observe" ? "observe" : undefined,
         },
-        vc_profile: person ? undefined : agent.vc_profile,
+        vc_profile: vcProfile(policy, this.#signer, person?.by),
       },
       doc.head,
     );

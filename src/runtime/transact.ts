@@ -35,7 +35,7 @@ export async function transact<Result>(
   const cause = causes.getStore();
   const signer = await core.signer();
   return core.store.transact([`family:${family}`, ...locks, ...(cause?.locks ?? [])], async (tx) => {
-    const journal = new Journal(core, tx, signer);
+    const journal = new Journal(core, tx, await core.key.within(tx, signer));
     journal.context = cause?.data;
     if (cause?.before) await cause.before(journal);
     const result = await job(journal);
