@@ -140,7 +140,7 @@ class Meter {
   }
 
   /** Charges `used` in place of `held`. What has been used is charged whatever the budgets say. */
-  async charge(journal: Journal, lineage: Lineage, charge: Charge): Promise<UsageResult> {
+  charge(journal: Journal, lineage: Lineage, charge: Charge): UsageResult {
     const { code, held, calls, usage, kept } = charge;
     const tokens = tokensOf(usage);
     const known = usage.cost ?? this.price?.(tokens);
@@ -155,7 +155,6 @@ class Meter {
     const reasons = this.objections(lineage, NOTHING, priced, journal.nowMs);
     const data = { ...tokens, modelCalls: calls, cost: known ?? null };
     const receipt = this.record(journal, lineage, [code, ...codesOf(reasons)], data, kept);
-    if (lineage[0].policy.contract.execution.stoppingConditions) await stopIfDue(journal, lineage);
     return { tokens: used.tokens, cost: used.cost, reasons, receipt };
   }
 }
@@ -179,7 +178,7 @@ function reservationOf(
   const attempt = randomHex(8);
   let flight: Flight | undefined;
   let closed: Promise<UsageResult> | undefined;
-  const close = (charge: Omit<Charge, "held">) => {
+  const close = async (charge: Omit<Charge, "held">) => {
     flights.end(attempt);
     // The runs that were charged, even if they have been renewed since.
     closed ??= seat.change(async (journal) => {
@@ -187,6 +186,8 @@ function reservationOf(
       for (const { doc } of lineage) frames.push(await journal.frame(doc.id));
       return meter.charge(journal, frames as Lineage, { ...charge, held });
     });
+    await closed;
+    await stopIfDue(seat);
     return closed;
   };
   return {
@@ -261,5 +262,7 @@ export async function reportUsage(seat: Seat, report: UsageReport): Promise<Usag
   checkAmounts(report);
   const meter = await Meter.of(seat, report);
   const charge: Charge = { code: "REPORTED", held: NOTHING, calls: report.calls ?? 1, usage: report };
-  return seat.proceed((journal, lineage) => meter.charge(journal, lineage, charge));
+  const result = await seat.proceed(async (journal, lineage) => meter.charge(journal, lineage, charge));
+  await stopIfDue(seat);
+  return result;
 }

@@ -1,0 +1,115 @@
+// Carries out the config's `checks` against what a run has recorded and left behind.
+import { compileCel, type Expression } from "../../config/cel.ts";
+import { CHECK_VARIABLES } from "../../config/meaning.ts";
+import type { Policy } from "../../config/policy.ts";
+import { durationMs } from "../../formats/duration.ts";
+import { messageOf } from "../../formats/errors.ts";
+import { canonicalJson } from "../../formats/json.ts";
+import { forCel, runView } from "../../policy/rules.ts";
+import { Envelope, type Trail } from "../channels.ts";
+import { rootOf } from "../frame.ts";
+import { masked } from "../payload.ts";
+import { factsOf } from "../proposal.ts";
+import { Recent } from "../recent.ts";
+import { type ChangedFile, changedFiles } from "../sandbox/folders.ts";
+import type { Seat } from "../seat.ts";
+import type { Verdict } from "./judge.ts";
+import { readTrace, type TracedCall, withPayloads } from "./trace.ts";
+
+type Check = Policy["document"]["checks"][string];
+
+const DETAIL_LENGTH_MAX = 4000;
+const expressions = new Recent<Expression>(500);
+
+/** One look at a run. What it reads, it reads once. */
+export class Inspection {
+  readonly trail: Trail = [];
+  /** Whether a command's output, which anyone may have written, is in a verdict. */
+  sawOutput = false;
+  readonly #seat: Seat;
+  readonly #policies: readonly Policy[];
+  #trace: Promise<TracedCall[]> | undefined;
+  #files: Promise<ChangedFile[]> | undefined;
+
+  constructor(seat: Seat, policies: readonly Policy[]) {
+    this.#seat = seat;
+    this.#policies = policies;
+  }
+
+  trace(): Promise<TracedCall[]> {
+    const { core, frame } = this.#seat;
+    this.#trace ??= readTrace(core.store, frame.doc.id).then((calls) =>
+      Envelope.receive(new Envelope("trace", calls), ["trace"], this.trail),
+    );
+    return this.#trace;
+  }
+
+  files(): Promise<ChangedFile[]> {
+    this.#files ??= changedFiles(this.#seat);
+    return this.#files;
+  }
+
+  /** A check that was changed since the run began has to hold in both forms. */
+  checksOf(name: string): Check[] {
+    const checks = this.#policies.flatMap(({ document: { checks } }) =>
+      Object.hasOwn(checks, name) ? (checks[name] ?? []) : [],
+    );
+    return [...new Map(checks.map((check) => [canonicalJson(check), check])).values()];
+  }
+
+  async #calls(source: string): Promise<unknown[]> {
+    const [args, value] = [/\bargs\b/.test(source), /\bvalue\b/.test(source)];
+    const calls = [];
+    for (const call of await this.trace()) {
+      if (args || value) await withPayloads(this.#seat.core.store, call, value);
+      const { id, tool, effect, status, approved } = call;
+      calls.push({
+        id,
+        tool,
+        effect,
+        status,
+        approved,
+        args: args ? forCel(call.args ?? {}) : {},
+        value: value ? forCel(call.value ?? null) : null,
+      });
+    }
+    return calls;
+  }
+
+  async #evaluate(source: string): Promise<string | undefined> {
+    const { frame, lineage, core } = this.#seat;
+    const expression =
+      expressions.get(source) ?? expressions.set(source, await compileCel(source, CHECK_VARIABLES, "bool"));
+    const holds = expression.evaluate({
+      run: runView(frame.policy, factsOf(this.#seat, frame, rootOf(lineage)), core.now()),
+      calls: /\bcalls\b/.test(source) ? await this.#calls(source) : [],
+      artifacts: /\bartifacts\b/.test(source) ? await this.files() : [],
+    });
+    if (typeof holds !== "boolean") throw new Error(`${source} gave neither true nor false`);
+    return holds ? undefined : `${source} is false`;
+  }
+
+  async #run(command: string, timeout: string | undefined): Promise<string | undefined> {
+    const { runCommand } = await import("../sandbox/command.ts");
+    const timeoutMs = timeout === undefined ? undefined : durationMs(timeout);
+    const { exitCode, output, timedOut } = await runCommand(this.#seat, command, { timeoutMs, where: "check" });
+    if (exitCode === 0) return undefined;
+    this.sawOutput ||= output !== "";
+    // Masked before it is cut, or the end of a secret would get through.
+    const end = (masked(this.#policies, output) as string).slice(-DETAIL_LENGTH_MAX).toWellFormed();
+    return `\`${command}\` ${timedOut ? "ran out of time" : `exited ${exitCode}`}\n${end}`.trim();
+  }
+
+  async verdict(name: string): Promise<Verdict> {
+    const checks = this.checksOf(name);
+    try {
+      for (const { when, run = "false", timeout } of checks) {
+        const detail = when === undefined ? await this.#run(run, timeout) : await this.#evaluate(when);
+        if (detail !== undefined) return { name, status: "unmet", detail };
+      }
+    } catch (error) {
+      return { name, status: "error", detail: masked(this.#policies, messageOf(error).split("\n")[0] ?? "") as string };
+    }
+    return { name, status: checks.length > 0 ? "met" : "unchecked" };
+  }
+}
