@@ -13,6 +13,7 @@ export const PROVIDED_TOOL_NAMES = [
   "context.query",
   "memory.recall",
   "memory.propose",
+  "agent.delegate",
 ] as const;
 
 export type ProvidedToolName = (typeof PROVIDED_TOOL_NAMES)[number];

@@ -1,4 +1,6 @@
 // The transaction that admits one call: is it one that we know, what do the policies say, has a person agreed?
+
+import { RANK } from "../config/effects.ts";
 import { perPolicy } from "../config/policy.ts";
 import { DAY_MS, durationMs } from "../formats/duration.ts";
 import { describeAsJson, type Json, type JsonObject } from "../formats/json.ts";
@@ -62,6 +64,7 @@ export type Step =
   | { next: "prepare" | "checkpoint" }
   | { next: "edit"; callId: string; args: JsonObject };
 
+const NO_QUESTION: Step = { next: "answer", result: { status: "denied", callId: "", reasons: [] } };
 const QUESTIONS_DEFAULT = 100;
 /** Refusals that hold in observe mode too: they guard Remit and the user's data, not the contract. */
 const ALWAYS_ENFORCED = ["REMIT_PROTECTED", "RUN_SEALED", "SUBJECT_PAUSED", "MASKED_VALUE"];
@@ -138,7 +141,11 @@ export class Admission {
     const { digest, actions } = this.#prepared;
     const { line } = this.#frame.doc;
     const call = callId === undefined ? await callLike(tx, line, digest) : await callById(tx, line, callId);
-    if (!call) return undefined;
+    if (!call) {
+      const like = this.#request.modelsId ? await callLike(tx, line, digest) : undefined;
+      if (like && like.status !== "pending" && RANK[like.effect] >= RANK.irreversible) this.#history.repeated = true;
+      return undefined;
+    }
     if (digest !== call.digest && digest !== call.askedDigest && editOf !== call.digest) {
       if (this.#frame.doc.erased) return { next: "answer", result: await storedResult(tx, call) };
       const message = `The callId ${callId} belongs to a call with other arguments`;
@@ -251,6 +258,7 @@ export class Admission {
   }
 
   #deny(reasons: Reason[]): Step {
+    if (this.#request.askOnly) return NO_QUESTION;
     Envelope.receive(new Envelope("decision", reasons), ["decision"], this.#trail);
     const { receipt } = this.#record({ type: "ActionDenied", decision: "deny" }, reasons);
     return {
@@ -355,6 +363,7 @@ export class Admission {
   }
 
   async #allow(reasons: Reason[], question?: Question, hostAsked?: true): Promise<Step> {
+    if (this.#request.askOnly) return NO_QUESTION;
     if (this.#lacksCheckpoint()) return { next: "checkpoint" };
     const journal = this.#journal;
     const { action, scopes, digest } = this.#prepared;

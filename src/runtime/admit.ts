@@ -15,9 +15,9 @@ import type { Call, CallResult } from "./types.ts";
 import { beforeEffect } from "./workspace/checkpoints.ts";
 
 export function requestOf(call: Call<object>, runner: Request["runner"]): Request {
-  const { tool, callId, cwd, protocolRefs } = call;
+  const { tool, callId, cwd, protocolRefs, modelsId } = call;
   const read = readCall(call);
-  if (read.args) return { tool, args: read.args, callId, cwd, protocolRefs, runner };
+  if (read.args) return { tool, args: read.args, callId, cwd, protocolRefs, modelsId, runner };
   const args = describeAsJson(call.args);
   return {
     tool: isName(tool) ? tool : "(malformed)",
@@ -71,4 +71,14 @@ export async function admit(seat: Seat, request: Request): Promise<{ step: Enter
       }
     } else if (step.next === "run" || step.next === "answer" || step.next === "join") return { step, prepared };
   }
+}
+
+/** Raises the question that a call needs, for a framework that pauses before it runs a tool. Undefined if none waits. */
+export async function raiseQuestion(
+  seat: Seat,
+  call: Call<object>,
+): Promise<Extract<CallResult, { status: "pending" }> | undefined> {
+  // Whatever fails here fails again, and closed, when the call itself is made.
+  const entered = await admit(seat, { ...requestOf(call, "caller"), askOnly: true }).catch(() => undefined);
+  return entered?.step.next === "answer" && entered.step.result.status === "pending" ? entered.step.result : undefined;
 }

@@ -6,16 +6,19 @@ import { labelWords } from "../policy/provenance/labels.ts";
 import { SET_SETTING } from "../store/migrations.ts";
 import { Envelope, type Trail } from "./channels.ts";
 import type { Core } from "./core.ts";
+import { type JudgeOptions, judge } from "./critic/judge.ts";
 import type { Frame } from "./frame.ts";
 import { addLabels } from "./labels.ts";
 import { payloadOf } from "./payload.ts";
 import { keepPolicy } from "./policies.ts";
+import { catchUpWithTime } from "./renewal.ts";
 import { readDocs } from "./run-doc.ts";
 import { closeUnreported, seal } from "./seal.ts";
 import { Seat } from "./seat.ts";
 import { narrowed } from "./start.ts";
 import type { Person } from "./types.ts";
 
+const LOOKS_MAX = 3;
 const INPUT_LENGTH_MAX = 4 * 1024 * 1024;
 
 export function checkOpen({ doc }: Frame): void {
@@ -52,6 +55,28 @@ export function markReady(seat: Seat): Promise<void> {
     frame.doc.state = frame.doc.waiting > 0 ? "awaiting-approval" : "running";
     journal.append(frame, { type: "RunStateChanged", codes: ["PROVISIONED"] });
   });
+}
+
+/** Seals a run as the critic finds it. A verdict stands only if no call was admitted while the critic looked. */
+export async function finishRun(seat: Seat, options: JudgeOptions & { failed?: boolean | undefined }): Promise<void> {
+  await seat.change((journal, [frame]) => catchUpWithTime(journal, frame));
+  for (let looks = 1; !isSealed(seat.frame.doc.state) || seat.frame.doc.continues; looks++) {
+    const { toolCalls } = seat.frame.doc.spent;
+    const { met, artifacts, uncertain } = await judge(seat, options);
+    await seat.change(async (journal, [frame]) => {
+      const stale = frame.doc.spent.toolCalls !== toolCalls && Object.keys(frame.policy.document.checks).length > 0;
+      if (stale && looks < LOOKS_MAX) return;
+      const findings = {
+        artifacts,
+        uncertain: stale ? [...uncertain, "Calls went on while the checks ran"] : uncertain,
+      };
+      await seal(journal, frame, {
+        state: met && !stale && !options.failed ? "completed" : "failed",
+        code: "FINISHED",
+        findings,
+      });
+    });
+  }
 }
 
 export function stopRun(seat: Seat, person: Person | undefined): Promise<void> {

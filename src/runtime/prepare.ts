@@ -22,6 +22,9 @@ export interface Request {
   protocolRefs?: ProtocolRefs | undefined;
   inputSchema?: object | undefined;
   runner: "process" | "caller" | "host";
+  modelsId?: boolean | undefined;
+  /** Only raise the call's question, if it has one. Nothing is allowed, denied or spent. */
+  askOnly?: boolean | undefined;
   /** It is one of Remit's own tools, and Remit runs it. */
   provided?: boolean | undefined;
   host?: { id?: string | undefined; canAsk?: boolean | undefined } | undefined;

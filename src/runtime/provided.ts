@@ -5,6 +5,7 @@ import type { ToolSpec } from "../config/sections/tools.ts";
 import type { JsonObject } from "../formats/json.ts";
 import { brokerTools } from "./broker/tools.ts";
 import { memoryTools } from "./memory/tools.ts";
+import { delegateTool } from "./model/delegate-tool.ts";
 import { sandboxTools } from "./sandbox/tools.ts";
 import type { Seat } from "./seat.ts";
 import type { ToolContext } from "./types.ts";
@@ -27,7 +28,7 @@ export interface ProvidedTool {
 }
 
 export const PROVIDED_TOOLS: ReadonlyMap<string, ProvidedTool> = new Map(
-  [...fileTools, ...sandboxTools, ...brokerTools, ...memoryTools].map((tool) => [tool.name, tool]),
+  [...fileTools, ...sandboxTools, ...brokerTools, ...memoryTools, delegateTool].map((tool) => [tool.name, tool]),
 );
 
 /**

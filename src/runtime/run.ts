@@ -1,13 +1,12 @@
 import type { PartialContract } from "../config/sections/contract.ts";
 import type { Contract, RunState } from "../formats/contract.ts";
 import type { JsonObject } from "../formats/json.ts";
-import { isSealed } from "../policy/budgets.ts";
 import type { Decision } from "../policy/types.ts";
 import { failedClosed } from "./admit.ts";
 import { markUndelivered, runCall } from "./call.ts";
 import { Envelope } from "./channels.ts";
 import { readContract } from "./contract.ts";
-import { markReady, recordInput, reloadRun, stopRun } from "./control.ts";
+import { finishRun, markReady, recordInput, reloadRun, stopRun } from "./control.ts";
 import { type Judgement, type JudgeOptions, judge } from "./critic/judge.ts";
 import type { ModelRequest, UsageReport } from "./model/amounts.ts";
 import type { ModelDenied, ModelReservation, UsageResult } from "./model/budget.ts";
@@ -15,10 +14,8 @@ import { check, currentPolicies } from "./proposal.ts";
 import { PROVIDED_TOOLS } from "./provided.ts";
 import { readRecords } from "./records.ts";
 import { type Resolution, resolveCall } from "./recovery.ts";
-import { catchUpWithTime } from "./renewal.ts";
 import { admitForCaller, findHostCall, report } from "./reported.ts";
 import { bringUpToDate, type RunSummary, summarize } from "./run-list.ts";
-import { seal } from "./seal.ts";
 import type { Seat } from "./seat.ts";
 import { startChild } from "./start.ts";
 import type { AdmitOptions, Admitted, AnyArgs, Call, CallOptions, CallResult, Outcome, Person, Tool } from "./types.ts";
@@ -53,23 +50,32 @@ export class Run {
     }
   }
 
+  /** Lets the critic look for a stopping condition after a step is recorded, and before its result is released. */
+  #watched<Result extends { status: string }>(step: Promise<Result>): Promise<Result> {
+    if (!this.seat.lineage.some(({ policy }) => policy.contract.execution.stoppingConditions)) return step;
+    return step.then(async (result) => {
+      if (result.status !== "admitted" && result.status !== "ask") await stopIfDue(this.seat);
+      return result;
+    });
+  }
+
   /** Runs `tool` if the contract and the people behind it allow the call. Without `tool`, runs one of Remit's own. */
   call<Args extends object = AnyArgs, Value = unknown>(
     call: Call<Args>,
     tool?: Tool<Args, Value>,
     options: CallOptions<Args, Value> = {},
   ): Promise<CallResult<Value>> {
-    return runCall(this.seat, call, tool, options) as Promise<CallResult<Value>>;
+    return this.#watched(runCall(this.seat, call, tool, options)) as Promise<CallResult<Value>>;
   }
 
   /** The first half of `call`, for a caller that runs the tool itself. It runs it only on `admitted`, then reports. */
   admit(call: Call<object>, options: AdmitOptions = {}): Promise<Admitted | CallResult> {
-    return admitForCaller(this.seat, call, options);
+    return this.#watched(admitForCaller(this.seat, call, options));
   }
 
   /** The second half. The result holds what the model may see. */
   report(callId: string, outcome: Outcome): Promise<CallResult> {
-    return report(this.seat, callId, outcome);
+    return this.#watched(report(this.seat, callId, outcome));
   }
 
   /** Settles a call whose outcome is unknown, on a person's word. Returns the receipt. */
@@ -153,14 +159,7 @@ export class Run {
 
   /** Seals the run: `completed` if its checkable criteria hold and `failed` is not set. Returns its final contract. */
   async finish(options: JudgeOptions & { failed?: boolean | undefined } = {}): Promise<Contract> {
-    await this.seat.change((journal, [frame]) => catchUpWithTime(journal, frame));
-    if (!isSealed(this.state) || this.seat.frame.doc.continues) {
-      const { met, artifacts, uncertain } = await this.judge(options);
-      const state = met && !options.failed ? "completed" : "failed";
-      await this.seat.change((journal, [frame]) =>
-        seal(journal, frame, { state, code: "FINISHED", findings: { artifacts, uncertain } }),
-      );
-    }
+    await finishRun(this.seat, options);
     return this.contract();
   }
 

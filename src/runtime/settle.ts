@@ -7,7 +7,6 @@ import { type LabelChange, labelOutput } from "../policy/provenance/labels.ts";
 import type { Action } from "../policy/types.ts";
 import { type CallRow, callById, saveCall } from "./calls.ts";
 import { Envelope, type Trail } from "./channels.ts";
-import { stopIfDue } from "./critic/judge.ts";
 import type { Decided } from "./decided.ts";
 import type { Lineage } from "./frame.ts";
 import type { Journal } from "./journal.ts";
@@ -129,6 +128,5 @@ export async function settle(journal: Journal, lineage: Lineage, settlement: Set
       mayRepeat: settlement.mayRepeat,
     });
   }
-  if (lineage[0].policy.contract.execution.stoppingConditions) await stopIfDue(journal, lineage);
   return receipt;
 }

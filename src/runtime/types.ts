@@ -16,6 +16,8 @@ export interface Call<Args extends object = AnyArgs> {
   cwd?: string | undefined;
   /** References to other protocols' records, copied into the call's receipts. */
   protocolRefs?: ProtocolRefs | undefined;
+  /** @internal A model made up the `callId`, so a new one does not show that a repeat is meant. */
+  modelsId?: boolean | undefined;
 }
 
 export interface ToolContext {
