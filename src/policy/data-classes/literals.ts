@@ -45,6 +45,7 @@ export const holdsLiterals = (): boolean => held.size > 0;
 
 export const literals: Detector = {
   lengthMin: LENGTH_MIN,
+  readsBase64: true,
   scan(text, found) {
     for (const spelling of spellings) {
       for (let at = text.indexOf(spelling); at >= 0; at = text.indexOf(spelling, at + spelling.length)) {

@@ -25,6 +25,9 @@ function replaceSpans(text: string, spans: Span[]): string {
   return result + text.slice(done);
 }
 
+const isBase64 = (key: string, text: string) =>
+  text.length >= 64 && (key === "data" || key === "blob" || key === "base64") && !/[^A-Za-z0-9+/=]/.test(text);
+
 /** JSON inside text inside JSON is followed this deep. */
 const NESTING_MAX = 3;
 
@@ -44,7 +47,9 @@ export class Masker {
   #text(text: string, key: string, nesting: number): string {
     if (text.length < this.#lengthMin) return text;
     let spans: Span[] | undefined;
+    const binary = isBase64(key, text);
     for (const [dataClass, detector] of this.#classes) {
+      if (binary && !detector.readsBase64) continue;
       const found = (start: number, end: number) => {
         spans ??= [];
         spans.push([start, end, dataClass]);

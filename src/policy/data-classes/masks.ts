@@ -14,6 +14,8 @@ export type Found = (start: number, end: number) => void;
 export interface Detector {
   /** No shorter text can hold a value of the class. */
   lengthMin: number;
+  /** It finds its values in base64 too. For any other detector a match there is chance, and would spoil an image. */
+  readsBase64?: true;
   scan(text: string, found: Found): void;
   /** Whether a whole value belongs to the class because of the name of its member, as under `password`. */
   byName?(key: string, value: string): boolean;

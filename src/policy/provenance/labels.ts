@@ -99,8 +99,7 @@ function vouchedBy({ spec, args }: Action, output: Json): string[] {
     if (marks.length >= VOUCHED_MAX) break;
     const [target, ...more] = value.length > VALUE_LENGTH_MAX || holdsMask(value) ? [] : parseTargets(value);
     if (!target || more.length > 0 || keysOf(target).some((key) => echoes.has(key.toLowerCase()))) continue;
-    for (const tool of (spec as { vouchesFor?: string[] }).vouchesFor ?? [""])
-      for (const key of keysOf(target)) marks.push(MARKS.field(tool, key));
+    for (const tool of spec.vouchesFor ?? [""]) for (const key of keysOf(target)) marks.push(MARKS.field(tool, key));
   }
   return marks;
 }
