@@ -167,5 +167,3 @@ export class SigningKey {
 }
 
 const counts = (state: KeyState | undefined, kid: string) => state?.root.kid === kid || state?.certified.includes(kid);
-
-export const loadSigner = (home: string, store: Store): Promise<Signer> => new SigningKey(home, store).current();

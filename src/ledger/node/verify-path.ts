@@ -11,6 +11,8 @@ import { startThreads } from "./threads.ts";
 export interface VerifyPathOptions extends Omit<VerifyOptions, "upstream"> {
   /** Exports, or files of receipts, that `upstream_proof` links lead to. */
   upstream?: readonly string[] | undefined;
+  /** A C2SP tlog-proof, for a file that holds one receipt. */
+  proof?: string | undefined;
 }
 
 /** Below about a thousand receipts, starting threads takes longer than they save. */
@@ -44,8 +46,9 @@ export async function verifyPath(path: string, options: VerifyPathOptions): Prom
   const threads = sizeOf(receipts) >= THREADS_FROM_BYTES ? startThreads() : undefined;
   try {
     // Loaded while the threads start.
-    const { verifyExport, verifyReceipts } = await import("../verify/verify.ts");
+    const { verifyExport, verifyReceipt, verifyReceipts } = await import("../verify/verify.ts");
     const all = { ...options, certificates, upstream: upstream.map(sourceOf), engine: threads?.engine };
+    if (options.proof !== undefined) return await verifyReceipt(readFileSync(receiptsOf(path), "utf8"), all);
     if (!names) return await verifyReceipts(receipts, all);
     return await verifyExport(Object.fromEntries(names.map((name) => [name, sourceOf(join(path, name))])), all);
   } finally {

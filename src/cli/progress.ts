@@ -1,0 +1,21 @@
+const REDRAW_MS = 100;
+
+/** Runs `work` with one line of progress on a terminal's standard error, which is gone again when it ends. */
+export async function withProgress<Result>(
+  doing: string,
+  work: (show: (receipts: number, share: number) => void) => Promise<Result>,
+): Promise<Result> {
+  const { stderr } = process;
+  let drawnMs = performance.now();
+  let drawn = false;
+  try {
+    return await work((receipts, share) => {
+      if (!stderr.isTTY || performance.now() - drawnMs < REDRAW_MS) return;
+      drawnMs = performance.now();
+      drawn = true;
+      stderr.write(`\r${doing}: ${Math.floor(share * 100)}%, ${receipts.toLocaleString("en")} receipts\x1b[K`);
+    });
+  } finally {
+    if (drawn) stderr.write("\r\x1b[K");
+  }
+}

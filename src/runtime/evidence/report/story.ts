@@ -1,0 +1,182 @@
+// What the report tells, gathered as the records stream by. Each list keeps its first rows and counts the rest.
+import type { Claims } from "../../../formats/claims.ts";
+import type { Contract } from "../../../formats/contract.ts";
+import { isJsonObject, type Json, type JsonObject, parseJson, textOf } from "../../../formats/json.ts";
+import type { Reason } from "../../../policy/types.ts";
+import { Recent } from "../../recent.ts";
+import type { RunDoc } from "../../run-doc.ts";
+import { auditOf } from "../export/table.ts";
+import type { LoggedRecord } from "../log.ts";
+import { DEED_WORDS, EFFECT_WORDS, inWords, sentenceCase } from "./words.ts";
+
+export interface Payloads {
+  input?: string | null;
+  output?: string | null;
+}
+
+export interface Row {
+  time?: string;
+  runId: string;
+  /** The tool, or whatever else the row is about. */
+  what: string;
+  details: string[];
+  who?: string[];
+  /** The outcome, or the reasons. */
+  said: string[];
+}
+
+const ROWS_MAX = 500;
+const DETAILS_MAX = 12;
+const TEXT_LENGTH_MAX = 300;
+
+export class List<Item> {
+  readonly items: Item[] = [];
+  total = 0;
+
+  add(make: () => Item): void {
+    if (this.total++ < ROWS_MAX) this.items.push(make());
+  }
+}
+
+// The copy lets go of the payload that a slice would keep alive.
+const short = (text: string) =>
+  text.length > TEXT_LENGTH_MAX ? structuredClone(`${text.slice(0, TEXT_LENGTH_MAX).toWellFormed()}…`) : text;
+
+function payloadValue(text: string | null | undefined): JsonObject {
+  const value = text ? (parseJson(text) as JsonObject).value : undefined;
+  return isJsonObject(value) ? value : {};
+}
+
+function listed(fields: JsonObject): string[] {
+  const entries = Object.entries(fields).filter(([, value]) => value !== null);
+  const lines = entries.slice(0, DETAILS_MAX).map(([name, value]) => short(`${name}: ${textOf(value)}`));
+  return entries.length > DETAILS_MAX ? [...lines, `and ${entries.length - DETAILS_MAX} more`] : lines;
+}
+
+const OUTCOMES: Record<string, string> = {
+  done: "Done",
+  failed: "Failed",
+  unknown: "Outcome unknown",
+  unreported: "Outcome not reported",
+};
+
+export class Story {
+  readonly hasPayloads: boolean;
+  readonly runs = new List<{ doc: RunDoc; contract: Contract }>();
+  readonly words = new List<Row>();
+  readonly ran = new List<Row>();
+  readonly refused = new List<Row>();
+  readonly answers = new List<Row>();
+  readonly changed = new List<Row>();
+  readonly uncertain = new List<Row>();
+  approved = 0;
+  /** The arguments of calls that have begun, for their outcomes, which hold none of their own. */
+  readonly #args = new Recent<string[]>(1000);
+  /** Questions with no answer so far, and calls with no known outcome. */
+  readonly #open = new Map<string, Row>();
+
+  constructor(hasPayloads: boolean) {
+    this.hasPayloads = hasPayloads;
+  }
+
+  #details({ runId, callId }: LoggedRecord, claims: Claims, { input }: Payloads): string[] {
+    const { args } = payloadValue(input);
+    const key = `${runId}\n${callId}`;
+    if (isJsonObject(args)) return this.#args.set(key, listed(args));
+    return this.#args.get(key) ?? listed(auditOf(claims));
+  }
+
+  add(record: LoggedRecord, claims: Claims, payloads: Payloads): void {
+    const { runId, type, tool, callId, decision, data } = record;
+    const call = `${runId}\n${callId}`;
+    const details = tool === null ? [] : this.#details(record, claims, payloads);
+    const row = (said: string[], what = tool ?? "The run"): Row => ({
+      time: claims.timestamp,
+      runId,
+      what,
+      details,
+      said,
+    });
+    const reasons = () => {
+      const told = payloadValue(payloads.output).reasons as Reason[] | undefined;
+      return told?.map(({ message }) => short(message)) ?? inWords(data.codes);
+    };
+    const isPerson = claims.subject.type === "human";
+    const byPerson = (said: string[]) => () => ({
+      ...row(said),
+      who: [claims.subject.id, `signed in through ${data.via}`],
+    });
+
+    if (type === "UserInputRecorded" && payloads.input) {
+      this.words.add(() => row([short(textOf(payloadValue(payloads.input).text as Json))], "The user said"));
+    } else if (type === "ActionDenied") this.refused.add(() => row(reasons()));
+    else if (type === "ApprovalRequested") {
+      const asked = data.approvalId ? "It was waiting for a person's answer" : "The agent's host was to ask its user";
+      this.#open.set(String(data.approvalId ?? call), row([asked, ...reasons()]));
+    } else if (type === "ApprovalAnswered" || type === "ApprovalClosed") {
+      const [, ...why] = this.#open.get(String(data.approvalId))?.said ?? [];
+      if (decision !== "step_up") this.#open.delete(String(data.approvalId));
+      const held = why.map((reason) => `Asked because: ${reason}`);
+      if (isPerson) this.answers.add(byPerson([answerOf(data.codes), ...held]));
+      if (decision === "allow") this.approved++;
+      if (decision !== "deny") return;
+      const refusal = isPerson
+        ? `${claims.subject.id} rejected it`
+        : `It was never approved and run: the question was ${data.status}`;
+      this.refused.add(() => row([refusal]));
+    } else if (type === "ActionAllowed")
+      this.#open.set(call, row(["It was allowed to begin, and no outcome is recorded"]));
+    else if (type === "ActionSettled" || type === "ActionResolved") {
+      const outcome = OUTCOMES[String(data.status)] ?? "";
+      const effect = EFFECT_WORDS[String(data.effect)] ?? "";
+      this.#open.delete(call);
+      if (isPerson) this.answers.add(byPerson([`${DEED_WORDS[type]}: ${outcome.toLowerCase()}`]));
+      else this.ran.add(() => row([outcome, ...inWords(data.codes.filter((code) => code.startsWith("WOULD_")))]));
+      if (data.effect === "read") return;
+      if (data.status === "done") this.changed.add(() => row([effect]));
+      else if (data.status !== "failed") this.#open.set(call, row(["It may or may not have taken effect"]));
+    } else {
+      const deed = DEED_WORDS[type] ?? data.codes.map(sentenceCase).join(", ");
+      if (isPerson) this.answers.add(byPerson([deed]));
+      if (type === "RunUndone" || type === "DraftApplied") this.changed.add(() => row([deed]));
+    }
+  }
+
+  /** After the last record. */
+  addRun(doc: RunDoc, contract: Contract): void {
+    const runId = doc.id;
+    this.runs.add(() => ({ doc, contract }));
+    const { artifacts, unresolvedUncertainty } = contract.evidence;
+    for (const artifact of artifacts)
+      this.changed.add(() => ({
+        runId,
+        what: "File or result",
+        details: [short(artifact)],
+        said: ["Left by the run"],
+      }));
+    // Unknown outcomes have rows of their own, with their details.
+    const notes = doc.erased
+      ? ["Its contents have been erased. The receipts still show what happened"]
+      : unresolvedUncertainty.filter((note) => !note.startsWith("Outcome unknown"));
+    for (const note of notes) this.uncertain.add(() => ({ runId, what: "The run", details: [], said: [short(note)] }));
+  }
+
+  /** After the last run. */
+  finish(): void {
+    for (const row of this.#open.values()) this.uncertain.add(() => row);
+    this.#open.clear();
+  }
+}
+
+function answerOf(codes: string[]): string {
+  if (codes.includes("REJECTED")) return "Rejected";
+  const how = {
+    EDITED: "after changing it",
+    NEEDS_ANOTHER: "as one of several people",
+    FOR_RUN: "for the rest of the run",
+    RUBBER_STAMP: "one of many within a minute",
+  };
+  return ["Approved", ...Object.entries(how).flatMap(([code, words]) => (codes.includes(code) ? [words] : []))].join(
+    ", ",
+  );
+}
