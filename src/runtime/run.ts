@@ -7,7 +7,7 @@ import { markUndelivered, runCall } from "./call.ts";
 import { Envelope } from "./channels.ts";
 import { readContract } from "./contract.ts";
 import { finishRun, markReady, recordInput, reloadRun, stopRun } from "./control.ts";
-import { type Judgement, type JudgeOptions, judge } from "./critic/judge.ts";
+import { type Judgement, type JudgeOptions, judge, stopIfDue } from "./critic/judge.ts";
 import type { ModelRequest, UsageReport } from "./model/amounts.ts";
 import type { ModelDenied, ModelReservation, UsageResult } from "./model/budget.ts";
 import { check, currentPolicies } from "./proposal.ts";
