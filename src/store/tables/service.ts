@@ -4,17 +4,16 @@ export const serviceTables = [
     hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, name TEXT NOT NULL, role TEXT NOT NULL,
     via TEXT NOT NULL, issuer TEXT, created_ms BIGINT NOT NULL, expires_ms BIGINT NOT NULL, revoked_ms BIGINT)`,
 
-  // Accepted commands. `run_id` and `seq` name the record that answers one, and `records` lists all that it caused.
+  // Accepted commands. `run_id` and `seq` name the record that answers one.
   `CREATE TABLE commands (
     id TEXT NOT NULL, sender TEXT NOT NULL, type TEXT NOT NULL, digest TEXT NOT NULL, run_id TEXT NOT NULL,
-    seq BIGINT NOT NULL, records TEXT NOT NULL, PRIMARY KEY (id, sender))`,
+    seq BIGINT NOT NULL, PRIMARY KEY (id, sender))`,
 
   // Who started a line of runs over HTTP, and who works in it. `nth` counts the starter's runs of that day.
   `CREATE TABLE run_owners (
     line TEXT PRIMARY KEY, starter TEXT NOT NULL, worker TEXT NOT NULL, terms TEXT NOT NULL,
     day BIGINT NOT NULL, nth BIGINT NOT NULL)`,
   "CREATE INDEX run_owners_by_starter ON run_owners (starter, day, nth)",
-  "CREATE INDEX run_owners_by_worker ON run_owners (worker)",
   // The private reads of the runs that an agent started for itself, which all such runs of that agent inherit.
   `CREATE TABLE agent_labels (
     sender TEXT NOT NULL, private_to TEXT NOT NULL, at_ms BIGINT NOT NULL, PRIMARY KEY (sender, private_to))`,
@@ -26,6 +25,6 @@ export const serviceTables = [
   "CREATE TABLE subscriptions (id TEXT PRIMARY KEY, created_ms BIGINT NOT NULL, doc TEXT NOT NULL)",
   // Decisions a minute. `rule` is empty in the row that counts them all.
   `CREATE TABLE tallies (
-    minute BIGINT NOT NULL, decision TEXT NOT NULL, rule TEXT NOT NULL, tool TEXT NOT NULL, calls BIGINT NOT NULL,
-    PRIMARY KEY (minute, decision, rule, tool))`,
+    minute BIGINT NOT NULL, decision TEXT NOT NULL, rule TEXT NOT NULL, calls BIGINT NOT NULL,
+    PRIMARY KEY (minute, decision, rule))`,
 ];

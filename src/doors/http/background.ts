@@ -1,0 +1,71 @@
+// What a node does without being asked: webhooks, chat messages, telemetry, the chart's counts, and time's work on runs.
+import { setTimeout as sleep } from "node:timers/promises";
+import { RemitError } from "../../formats/errors.ts";
+import { sweep } from "../../runtime/run-list.ts";
+import type { Node } from "./context.ts";
+import { addFollower, advance, type Follower, lockOf, PLACES, type Place } from "./followers.ts";
+import { slackFollower } from "./slack.ts";
+import { tally } from "./tallies.ts";
+import { readSubscriptions, webhookFollower } from "./webhooks.ts";
+
+const FOLLOW_MS = 100;
+const TALLY_MS = 5000;
+const SWEEP_MS = 15_000;
+const OTLP_VARIABLES = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"];
+
+function slackUrl({ settings }: Node): URL | undefined {
+  const text = process.env.REMIT_SLACK_URL || settings.slack;
+  const url = text ? URL.parse(text) : undefined;
+  if (url !== null) return url;
+  throw new RemitError("CONFIG_INVALID", "REMIT_SLACK_URL is not a URL");
+}
+
+/** Starts the work. It ends after `node.closing` aborts, and the function that is returned waits for that. */
+export async function startBackground(node: Node): Promise<() => Promise<unknown>> {
+  const { core, feed, closing, settings } = node;
+  const slack = slackUrl(node);
+  const traced = settings.otlp ?? OTLP_VARIABLES.find((name) => process.env[name]);
+  const wanted = traced && process.env.OTEL_SDK_DISABLED !== "true";
+  const telemetry = wanted ? (await import("./telemetry.ts")).startTelemetry(node, settings.otlp) : undefined;
+  const fixed = [slack && slackFollower(node, slack), telemetry].filter((follower) => follower !== undefined);
+  const size = await feed.catchUp();
+  for (const { name } of fixed) await core.store.transact(lockOf(name), async (tx) => addFollower(tx, name, size));
+
+  const delivering = new Map<string, Promise<unknown>>();
+  async function follow(): Promise<void> {
+    const places = new Map((await core.store.all<Place>(PLACES)).map((place) => [place.name, place]));
+    const subscribed = [...places.keys()].some((name) => name.startsWith("sub-"));
+    const webhooks = subscribed ? (await readSubscriptions(core.store)).map((one) => webhookFollower(node, one)) : [];
+    for (const follower of [...fixed, ...webhooks] as Follower[]) {
+      const { name } = follower;
+      const place = places.get(name);
+      if (!place || delivering.has(name)) continue;
+      const delivery = advance(node, follower, place).catch((error) => node.warn(`${name} was not reached`, error));
+      delivering.set(
+        name,
+        delivery.finally(() => delivering.delete(name)),
+      );
+    }
+  }
+
+  /** A round that takes long earns a longer pause, so that this work never crowds out requests. */
+  async function repeat(what: string, pauseMs: number, work: () => Promise<void>): Promise<void> {
+    while (!closing.aborted) {
+      const startMs = performance.now();
+      await work().catch((error) => node.warn(`${what} failed`, error));
+      const waitMs = Math.min(20 * pauseMs, Math.max(pauseMs, 5 * (performance.now() - startMs)));
+      await sleep(waitMs, undefined, { signal: closing }).catch(() => {});
+    }
+  }
+
+  const loops = [
+    repeat("following the log", FOLLOW_MS, follow),
+    repeat("counting decisions", TALLY_MS, () => tally(node, feed.size)),
+    repeat("bringing runs up to date", SWEEP_MS, () => sweep(core)),
+  ];
+  return async () => {
+    await Promise.all(loops);
+    await Promise.all(delivering.values());
+    await telemetry?.close();
+  };
+}

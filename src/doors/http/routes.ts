@@ -1,0 +1,111 @@
+// Every route: OAP's, and those that Remit adds.
+import * as z from "zod";
+import { RemitError } from "../../formats/errors.ts";
+import { dateTime } from "../../formats/strings.ts";
+import { openSession, ROLES, revokeTokens, secretIn } from "../../runtime/tokens.ts";
+import { answerHook, hostNamed, refusal } from "../hooks/answer.ts";
+import { type Caller, type Node, OVERSEERS, senderOf, WORKERS } from "./context.ts";
+import { manifest, openApi } from "./describe.ts";
+import { HttpError, unauthenticated } from "./errors.ts";
+import { LIFECYCLE_ROUTES } from "./lifecycle.ts";
+import { readJson } from "./limits.ts";
+import { OAP_ROUTES } from "./oap.ts";
+import type { Http, Route } from "./route.ts";
+import { anyObject } from "./shapes.ts";
+
+type Anyone = { node: Node };
+
+export const PROBES: Route[] = [
+  {
+    method: "GET",
+    path: "/healthz",
+    summary: "The process is alive",
+    roles: "public",
+    handle: () => ({ status: "ok" }),
+  },
+  {
+    method: "GET",
+    path: "/readyz",
+    summary: "The node can reach its store, sign, and read its config",
+    roles: "public",
+    async handle({ node: { core, warn } }: Anyone) {
+      try {
+        await Promise.all([core.store.get("SELECT 1"), core.signer(), core.policy()]);
+        return { status: "ready" };
+      } catch (error) {
+        warn("the node is not ready", error);
+        throw new HttpError(503, "UNAVAILABLE", "the node is not ready; its log says why");
+      }
+    },
+  },
+];
+
+export const ROUTES: Route[] = [
+  {
+    method: "GET",
+    path: "/.well-known/oap",
+    summary: "OAP's manifest",
+    roles: "public",
+    handle: ({ node }: Anyone) => manifest(node.url, ROUTES),
+  },
+  ...OAP_ROUTES,
+  ...LIFECYCLE_ROUTES,
+  ...PROBES,
+  {
+    method: "GET",
+    path: "/openapi.json",
+    summary: "This document",
+    roles: ROLES,
+    handle: ({ node }: Caller) => openApi(node.url, ROUTES),
+  },
+  {
+    method: "POST",
+    path: "/hooks/{host}",
+    summary: "Answers one event of a coding agent's host, such as claude-code",
+    roles: WORKERS,
+    body: anyObject,
+    async handle({ node, bearer }: Caller, http: Http) {
+      const host = hostNamed(http.req.param("host") ?? "");
+      const relayed = bearer.role === "agent";
+      // A host may run the tool after an HTTP error, so a failure is answered as a refusal.
+      try {
+        if (relayed && node.settings.maxAgentRunsPerDay === 0) {
+          throw new RemitError("FORBIDDEN", "this service lets no agent token start a run");
+        }
+        const event = await readJson(http.env.incoming, node.settings.maxBodyBytes);
+        const principal = relayed ? senderOf(bearer) : undefined;
+        return (await answerHook(node.remit, host, event, { relayed, principal })).body ?? {};
+      } catch (error) {
+        return refusal(host, null, error).body;
+      } finally {
+        node.feed.poke();
+      }
+    },
+  },
+  {
+    method: "POST",
+    path: "/session",
+    summary: "Gives a browser a secret for 12 hours. The bearer is a one-time link's code, or a person's token",
+    roles: "public",
+    status: 201,
+    response: z.object({ token: z.string(), name: z.string(), role: z.enum(ROLES), expiresAt: dateTime }),
+    async handle({ node }: Anyone, http: Http) {
+      const secret = secretIn(http.req.header("authorization"));
+      const session = secret && (await openSession(node.core, secret));
+      if (!session) throw unauthenticated();
+      const { token, name, role, expiresMs } = session;
+      return { token, name, role, expiresAt: new Date(expiresMs).toISOString() };
+    },
+  },
+  {
+    method: "DELETE",
+    path: "/session",
+    summary: "Signs a browser out",
+    roles: OVERSEERS,
+    status: 204,
+    async handle({ node, bearer }: Caller) {
+      if (bearer.via.startsWith("console:")) await revokeTokens(node.core, bearer.id);
+      return undefined;
+    },
+  },
+];
