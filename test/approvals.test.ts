@@ -151,6 +151,19 @@ test("edited arguments are decided afresh, run in place of the original, and are
   assert.equal((await run.summary()).spent.cents, 4000);
 });
 
+test("a call that was edited down to fit a total runs, though the original no longer would", async (t) => {
+  const { remit, run, tool } = await start(t, { limits: { totals: [{ per: "run", max_cents: 100 }] } });
+  const calls = ["a", "b"].map((account) => ({ tool: "refund", args: { account, cents: 70 } }));
+  const [first, second] = await Promise.all(calls.map((call) => run.call(call, tool)));
+  await remit.approvals.approve(first.approvalId, { by: "dana" });
+  await remit.approvals.approve(second.approvalId, { by: "dana", args: { account: "b", cents: 30 } });
+  for (const call of calls) await run.call(call, tool);
+  assert.deepEqual(
+    tool.calls.map(({ cents }) => cents),
+    [70, 30],
+  );
+});
+
 test("an edit voids earlier answers, and an answer to what was shown before it", async (t) => {
   const { remit, run, tool } = await start(t);
   const call = { tool: "release", args: { version: 1 } };

@@ -3,7 +3,8 @@ import { messageOf, RemitError } from "../formats/errors.ts";
 import { describeAsJson, isJsonObject } from "../formats/json.ts";
 import { sha256Hex } from "../ledger/hash.ts";
 import { deny } from "../policy/reasons.ts";
-import { Admission, type Step } from "./admission.ts";
+import { admission } from "./admission/admission.ts";
+import { Attempt, type Step } from "./admission/attempt.ts";
 import type { CallRow } from "./calls.ts";
 import { Envelope } from "./channels.ts";
 import { masked } from "./payload.ts";
@@ -52,7 +53,7 @@ export async function admit(seat: Seat, request: Request): Promise<{ step: Enter
     }
     const proposal = new Envelope("proposal", request);
     const step = await seat.proceed(
-      (journal, lineage) => new Admission(journal, seat, lineage, proposal, prepared).run(),
+      (journal, lineage) => admission(seat, new Attempt(journal, lineage, proposal, prepared)),
       prepared.locks,
     );
     if (step.next === "edit") {

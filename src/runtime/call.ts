@@ -5,7 +5,7 @@ import { RemitError } from "../formats/errors.ts";
 import { randomHex } from "../ledger/hash.ts";
 import { deadlineMs } from "../policy/budgets.ts";
 import { codesOf, deny, note } from "../policy/reasons.ts";
-import type { Ticket } from "./admission.ts";
+import type { Ticket } from "./admission/attempt.ts";
 import { admit, failedClosed, idempotencyKeyOf, requestOf } from "./admit.ts";
 import { answerTo } from "./approvals/questions.ts";
 import { type CallRow, callById, saveCall } from "./calls.ts";

@@ -1,0 +1,67 @@
+// Whether a call is one that the run knows already.
+import { RANK } from "../../config/effects.ts";
+import { deny } from "../../policy/reasons.ts";
+import { readQuestion } from "../approvals/questions.ts";
+import { type CallRow, callById, callLike, saveCall } from "../calls.ts";
+import type { CallInput } from "../prepare.ts";
+import { type RecordRef, readPayload } from "../records.ts";
+import { storedResult } from "../results.ts";
+import { closeUnreported } from "../seal.ts";
+import type { Attempt, Step } from "./attempt.ts";
+
+/** The record that holds a person's edit of this call, if the agent is still making the call as it first did. */
+function editOf({ request, prepared, question, journal }: Attempt, call: CallRow): RecordRef | undefined {
+  if (request.editOf) return undefined;
+  if (call.status === "unknown") return call.askedDigest === prepared.digest ? call.intent : undefined;
+  const live = (question?.status === "open" || question?.status === "approved") && journal.nowMs < question.expiresMs;
+  return live ? question.edited : undefined;
+}
+
+/** Takes up a call that waits for a person, or that was cut off and may run again. */
+async function takeUp(attempt: Attempt, call: CallRow): Promise<Step | undefined> {
+  const { tx } = attempt.journal;
+  attempt.earlier = call;
+  attempt.callId = call.id;
+  attempt.history.repeated = call.repeats;
+  if (call.status === "pending" && call.approvalId) attempt.question = await readQuestion(tx, call.approvalId);
+  // An edit comes before the decision: the call that it replaces may be one that the contract no longer affords.
+  const edit = editOf(attempt, call);
+  if (!edit) return undefined;
+  const input = await readPayload<CallInput>(tx, edit, "input");
+  if (input) return { next: "edit", callId: call.id, args: input.args };
+  return attempt.deny([deny("ERASED", "approvals", "The arguments that a person approved have been erased")]);
+}
+
+/** Finds the stored call that this one is, and answers from it if that is all there is to do. */
+export async function meetEarlier(attempt: Attempt): Promise<Step | undefined> {
+  const { journal, frame, request, history } = attempt;
+  const { tx } = journal;
+  const { callId, runner } = request;
+  const { digest, actions } = attempt.prepared;
+  const { line, erased } = frame.doc;
+  const call = callId === undefined ? await callLike(tx, line, digest) : await callById(tx, line, callId);
+  if (!call) {
+    const like = request.modelsId ? await callLike(tx, line, digest) : undefined;
+    if (like && like.status !== "pending" && RANK[like.effect] >= RANK.irreversible) history.repeated = true;
+    return undefined;
+  }
+  if (digest !== call.digest && digest !== call.askedDigest && request.editOf !== call.digest) {
+    if (erased) return { next: "answer", result: await storedResult(tx, call) };
+    const message = `The callId ${callId} belongs to a call with other arguments`;
+    return attempt.deny([deny("CALL_ID_REUSED", "callId", message, { hint: "Give each call an id of its own" })]);
+  }
+  if (call.status === "running" && call.runner === "host" && callId === undefined) {
+    await closeUnreported(journal, frame, call.id);
+    return undefined;
+  }
+  if (call.status === "running" && call.runner === "process" && runner === "process") return { next: "join", call };
+  if (call.status === "done" && callId === undefined && !call.undelivered) {
+    history.repeated = true;
+    return undefined;
+  }
+  const harmless = call.effect === "read" || actions.every(({ spec }) => spec.idempotent);
+  if (call.status === "pending" || (call.status === "unknown" && (harmless || call.mayRepeat)))
+    return takeUp(attempt, call);
+  if (call.undelivered && !request.askOnly) saveCall(journal, { ...call, undelivered: undefined });
+  return { next: "answer", result: await storedResult(tx, call), call };
+}
