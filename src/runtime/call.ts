@@ -1,12 +1,11 @@
 // A call that this process runs: admit it, wait for a person or for its twin if need be, execute it, settle it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { durationMs } from "../formats/duration.ts";
-import { RemitError } from "../formats/errors.ts";
 import { randomHex } from "../ledger/hash.ts";
 import { deadlineMs } from "../policy/budgets.ts";
 import { codesOf, deny, note } from "../policy/reasons.ts";
 import type { Ticket } from "./admission/attempt.ts";
-import { admit, failedClosed, idempotencyKeyOf, requestOf } from "./admit.ts";
+import { admit, failedClosed, requestOf } from "./admit.ts";
 import { answerTo } from "./approvals/questions.ts";
 import { type CallRow, callById, saveCall } from "./calls.ts";
 import { Envelope } from "./channels.ts";
@@ -15,53 +14,17 @@ import { execute } from "./executor.ts";
 import type { Flight } from "./flights.ts";
 import { rootOf } from "./frame.ts";
 import type { Prepared, Request } from "./prepare.ts";
-import { brokerChannel, PROVIDED_TOOLS, type ProvidedContext } from "./provided.ts";
+import { brokerChannel, PROVIDED_TOOLS } from "./provided.ts";
 import { isCutOff, recover, resolveCall } from "./recovery.ts";
 import { spend } from "./reservations.ts";
 import { editedReason, storedResult, unknownReason } from "./results.ts";
 import type { Seat } from "./seat.ts";
 import { label, type Settlement, settle } from "./settle.ts";
+import { Context, OwnContext } from "./tool-context.ts";
 import type { Call, CallOptions, CallResult, Outcome, Tool } from "./types.ts";
 import { afterEffect } from "./workspace/checkpoints.ts";
 
 const RETRY_MS = 1000;
-
-class Context implements ProvidedContext {
-  readonly runId: string;
-  readonly callId: string;
-  credentials: ProvidedContext["credentials"] = {};
-  labels: Parameters<ProvidedContext["relabel"]>[0] | undefined;
-  readonly #seat: Seat;
-  readonly #call: CallRow;
-  readonly #flight: Flight;
-  readonly #provided: boolean;
-
-  constructor(seat: Seat, call: CallRow, flight: Flight, provided = false) {
-    this.runId = call.runId;
-    this.callId = call.id;
-    this.#seat = seat;
-    this.#call = call;
-    this.#flight = flight;
-    this.#provided = provided;
-  }
-
-  get idempotencyKey(): string {
-    return idempotencyKeyOf(this.#seat, this.#call);
-  }
-
-  get signal(): AbortSignal {
-    return this.#flight.signal;
-  }
-
-  get seat(): Seat {
-    if (!this.#provided) throw new RemitError("FORBIDDEN", "only Remit's own tools reach the run");
-    return this.#seat;
-  }
-
-  relabel(labels: Context["labels"]): void {
-    if (this.seat) this.labels = labels;
-  }
-}
 
 /** Keeps trying to record an outcome that the store would not take. Until then the call counts as running. */
 async function settleLater(seat: Seat, settlement: Settlement, attempt: string): Promise<void> {
@@ -91,10 +54,11 @@ async function runAdmitted(
   const { core } = seat;
   const { call, stored, counted, authorization, trail, decided } = ticket;
   const { policies, action, digest, input } = prepared;
-  const context = new Context(seat, call, flight, request.provided);
+  const own = request.provided ? new OwnContext(seat, call, flight, prepared, request.cwd) : undefined;
+  const context = own ?? new Context(seat, call, flight);
   const toBroker = request.provided ? brokerChannel(call.tool) : undefined;
   const settlementOf = async (outcome: Outcome, codes: string[], undelivered?: boolean): Promise<Settlement> => {
-    const { labels } = context;
+    const labels = own?.labels;
     const actions = labels
       ? prepared.actions.map((one) => ({ ...one, spec: { ...one.spec, ...labels } }))
       : prepared.actions;

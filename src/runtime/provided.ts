@@ -3,6 +3,7 @@ import type { Policy } from "../config/policy.ts";
 import type { ProvidedToolName } from "../config/provided-tools.ts";
 import type { ToolSpec } from "../config/sections/tools.ts";
 import type { JsonObject } from "../formats/json.ts";
+import type { Action } from "../policy/types.ts";
 import { brokerTools } from "./broker/tools.ts";
 import { memoryTools } from "./memory/tools.ts";
 import { delegateTool } from "./model/delegate-tool.ts";
@@ -13,6 +14,10 @@ import { fileTools } from "./workspace/tools.ts";
 
 export interface ProvidedContext extends ToolContext {
   seat: Seat;
+  /** The call as it was decided, its paths resolved, and the policies that it passed. */
+  action: Action;
+  policies: readonly Policy[];
+  cwd: string | undefined;
   /** Replaces parts of the tool's description for labelling this one output, such as `{ output: "trusted" }`. */
   relabel(spec: Pick<ToolSpec, "output" | "private" | "vouches">): void;
 }
