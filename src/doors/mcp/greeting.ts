@@ -1,0 +1,41 @@
+// How the gateway introduces itself: as its one server does, or as the sum of several.
+import { isJsonObject, type Json, type JsonObject } from "../../formats/json.ts";
+import type { Server } from "./servers.ts";
+import { META, objectOf, REMIT_INFO, TASKS, without } from "./wire/protocol.ts";
+
+function union(one: Json | undefined, other: Json): Json {
+  if (!isJsonObject(one) || !isJsonObject(other)) return one || other;
+  return { ...one, ...Object.fromEntries(Object.entries(other).map(([key, value]) => [key, union(one[key], value)])) };
+}
+
+export function capabilitiesOf(servers: Server[], modern: boolean): JsonObject {
+  // The contract can change the list of tools, even where no server would.
+  const start: Json = { tools: { listChanged: true } };
+  const all = objectOf(servers.reduce<Json>((sum, { capabilities }) => union(sum, capabilities), start));
+  const extensions = objectOf(all.extensions);
+  const rest = without(all, "tasks", "extensions");
+  const kept = modern && all.tasks ? { ...extensions, [TASKS]: {} } : modern ? extensions : without(extensions, TASKS);
+  return {
+    ...rest,
+    ...(!modern && all.tasks && { tasks: all.tasks }),
+    ...(Object.keys(kept).length > 0 && { extensions: kept }),
+  };
+}
+
+export function serverInfoOf(servers: Server[]): JsonObject {
+  const greeting = servers.length === 1 ? servers[0]?.connection?.greeting : undefined;
+  const info = greeting?.serverInfo ?? objectOf(greeting?._meta)[META.serverInfo];
+  return isJsonObject(info) ? info : REMIT_INFO;
+}
+
+/** What `initialize` and `server/discover` have in common. */
+export function greetingOf(servers: Server[], modern: boolean): JsonObject {
+  const capabilities = capabilitiesOf(servers, modern);
+  const own = servers.length === 1 && servers[0]?.connection?.greeting;
+  if (own) return { ...without(own, "protocolVersion", "supportedVersions", "serverInfo"), capabilities };
+  const parts = servers.flatMap(({ name, connection }) => {
+    const text = connection?.greeting.instructions;
+    return typeof text === "string" ? [`# ${name}\n\n${text}`] : [];
+  });
+  return { capabilities, ...(parts.length > 0 && { instructions: parts.join("\n\n") }) };
+}

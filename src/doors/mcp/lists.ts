@@ -1,0 +1,67 @@
+// What a client is offered: the servers' lists as one page, without what the contract does not allow.
+import type { JsonObject } from "../../formats/json.ts";
+import type { Scope } from "./requests.ts";
+import { maskedFor, offered, policiesOf } from "./terms.ts";
+import { isAskedFor, offeredTools } from "./tools.ts";
+import { LISTS, type ListName } from "./upstream/upstream.ts";
+import { CODE, RpcError, without } from "./wire/protocol.ts";
+
+const WATCH_MS = 1000;
+
+async function allTools({ run, servers }: Scope): Promise<JsonObject[]> {
+  const own = (await run.tools()).filter(({ name }) => isAskedFor(run, name) && !servers.tools.has(name));
+  return [...(await offeredTools(run, servers)), ...own];
+}
+
+async function itemsOf(scope: Scope, name: ListName): Promise<JsonObject[]> {
+  const { run, servers } = scope;
+  if (name === "tools") {
+    await servers.readTools();
+    return allTools(scope);
+  }
+  if ((await offered(run, [name === "prompts" ? "prompts/get" : "resources/read"])).size === 0) return [];
+  const items =
+    name === "prompts"
+      ? [...(await servers.prompts(true)).values()].map(({ shown }) => shown)
+      : await servers.resources(name);
+  return maskedFor(run, items);
+}
+
+export async function listOf(scope: Scope, method: string): Promise<JsonObject> {
+  const name = (Object.keys(LISTS) as ListName[]).find((one) => LISTS[one].method === method);
+  if (!name) throw new RpcError(CODE.noMethod, "Method not found");
+  const items = await itemsOf(scope, name);
+  const [only, other] = scope.servers.all;
+  const rest = other ? {} : without(only?.lists[name] ?? {}, "nextCursor", name);
+  return { ...maskedFor(scope.run, rest), [name]: items };
+}
+
+/** Calls `onChange` when an edit of the config, a reload or an accepted change alters the tools. Returns the way to stop. */
+export function watchTools(scope: Scope, onChange: () => void): () => void {
+  const { run, servers } = scope;
+  const held = () => [...servers.tools.values()].filter(({ changed }) => changed).length;
+  const termsNow = () => policiesOf(run).reduce((text, { hash }) => text + hash, "");
+  let terms = termsNow();
+  let timer: NodeJS.Timeout | undefined;
+  const look = async () => {
+    const before = held();
+    if (before > 0) await servers.readTools([]);
+    await run.allowed([]);
+    const edited = termsNow() !== terms;
+    terms = termsNow();
+    if (edited) await servers.checkConfig();
+    if (edited || held() < before) onChange();
+  };
+  const later = () => {
+    timer = setTimeout(async () => {
+      // A store that is down shows in the next call's answer.
+      await look().catch(() => {});
+      if (timer) later();
+    }, WATCH_MS).unref();
+  };
+  later();
+  return () => {
+    clearTimeout(timer);
+    timer = undefined;
+  };
+}

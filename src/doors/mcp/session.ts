@@ -1,0 +1,279 @@
+// One client's connection, of either generation: its run, its servers, and where each of its messages goes.
+import { setTimeout as sleep } from "node:timers/promises";
+import { canonicalJson, isJsonObject, type JsonObject } from "../../formats/json.ts";
+import { type Channel, Exchange, type Leg } from "./exchange.ts";
+import type { Gateway, Identity } from "./gateway.ts";
+import { capabilitiesOf, greetingOf, serverInfoOf } from "./greeting.ts";
+import { callHolding, type Holding } from "./hold.ts";
+import { listOf, watchTools } from "./lists.ts";
+import { Notices } from "./notices.ts";
+import { Peer } from "./peer.ts";
+import { otherRequest, type Scope, toolRequest } from "./requests.ts";
+import { Servers } from "./servers.ts";
+import { Tasks } from "./tasks.ts";
+import { maskedFor, policiesOf } from "./terms.ts";
+import type { ClientProfile } from "./upstream/connection.ts";
+import {
+  CODE,
+  errorBody,
+  keyOf,
+  LEGACY,
+  LEGACY_VERSIONS,
+  LOG_LEVELS,
+  META,
+  type Message,
+  MODERN,
+  objectOf,
+  REMIT_INFO,
+  type Reply,
+  RpcError,
+} from "./wire/protocol.ts";
+import { replyTo } from "./words.ts";
+
+const OPEN_MAX = 10_000;
+const SWEEP_MS = 20;
+const LEGACY_ONLY = new Set(["initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"]);
+
+/** The capability that a method needs of at least one server. */
+const NEEDS = /^(?:(prompts|resources|logging)\/|(completion)\/)/;
+
+const noMethod = () => new RpcError(CODE.noMethod, "Method not found");
+
+/** What is wrong with the `_meta` that every modern request must carry. */
+export function envelopeFault(params: JsonObject): RpcError | undefined {
+  const meta = objectOf(params._meta);
+  const requested = meta[META.version];
+  if (typeof requested !== "string" || !isJsonObject(meta[META.capabilities])) {
+    return new RpcError(
+      CODE.invalidParams,
+      `Send initialize first, or put ${META.version} and ${META.capabilities} in _meta`,
+    );
+  }
+  if (requested === MODERN) return undefined;
+  return new RpcError(CODE.unsupportedVersion, "Unsupported protocol version", { supported: [MODERN], requested });
+}
+
+function profileOf({ modern, params }: Leg): ClientProfile {
+  const meta = objectOf(params._meta);
+  const info = modern ? meta[META.clientInfo] : params.clientInfo;
+  const asked = String(params.protocolVersion);
+  return {
+    version: modern ? MODERN : LEGACY_VERSIONS.includes(asked) ? asked : LEGACY,
+    info: isJsonObject(info) ? info : REMIT_INFO,
+    capabilities: objectOf(modern ? meta[META.capabilities] : params.capabilities),
+  };
+}
+
+const callOf = ({ method, params: { name, uri, arguments: args = {} } }: Leg) =>
+  canonicalJson({ method, name, uri, args });
+
+export class Session {
+  readonly peer = new Peer();
+  readonly #gateway: Gateway;
+  readonly #identity: Identity;
+  readonly #holding: Holding;
+  readonly #tasks = new Tasks(this.peer, (state) => this.peer.mask(state));
+  readonly #notices = new Notices(this.peer);
+  /** Each exchange that is under way, and when its call has been recorded. */
+  readonly #running = new Map<Exchange, Promise<unknown>>();
+  readonly #handling = new Set<Promise<void>>();
+  #opening: Promise<Scope> | undefined;
+  #servers: Servers | undefined;
+  #scope: Scope | undefined;
+  #unwatch: (() => void) | undefined;
+  #closed = false;
+
+  constructor(gateway: Gateway, identity: Identity) {
+    this.#gateway = gateway;
+    this.#identity = identity;
+    const { remit, holdMs } = gateway;
+    this.#holding = { remit, holdMs, held: new Set(), person: identity.person, announce: (id) => gateway.announce(id) };
+  }
+
+  get busy(): boolean {
+    return this.peer.open.size + this.#running.size > 0;
+  }
+
+  /** Returns the leg of a request, which a transport cancels if it loses the client. */
+  receive(message: Message, channel: Channel): Leg | undefined {
+    const { peer } = this;
+    const { id, method } = message;
+    const params = objectOf(message.params);
+    if (method === undefined) peer.answered(message);
+    else if (id === undefined) this.#notified(method, params);
+    else {
+      const stamped = objectOf(params._meta)[META.version] !== undefined;
+      const modern = stamped || !(peer.initialized || method === "initialize" || method === "ping");
+      const leg: Leg = { id, method, params, modern, channel };
+      peer.open.set(keyOf(id), leg);
+      const handled = this.#handle(leg).then(
+        (result) => void (result && peer.reply(leg, { result })),
+        (error) => void peer.reply(leg, { error: errorBody(error) }),
+      );
+      this.#handling.add(handled);
+      void handled.then(() => this.#handling.delete(handled));
+      return leg;
+    }
+    return undefined;
+  }
+
+  #notified(method: string, params: JsonObject): void {
+    if (method === "notifications/cancelled") this.peer.cancel(this.peer.open.get(keyOf(params.requestId)));
+    if (method === "notifications/initialized") this.#notices.clientReady();
+    if (method !== "notifications/roots/list_changed") return;
+    for (const { live } of this.#servers?.all ?? []) if (live && !live.modern) live.notify(method);
+  }
+
+  async #open(client: ClientProfile): Promise<Scope> {
+    const { configPath, remit } = this.#gateway;
+    const config = await this.#gateway.config();
+    const run = await this.#gateway.startRun(this.#identity, String(client.info.name));
+    if (this.#closed) throw new Error("the session has ended");
+    this.peer.mask = (params) => maskedFor(run, params);
+    const servers: Servers = new Servers({
+      ...{ core: remit.core, configPath, config, client },
+      policies: () => policiesOf(run),
+      notified: (_server, message, caller) => this.#notices.fromServer(message, caller),
+      asked: (server, question, caller, signal) => this.#notices.asked(run, server, question, caller, signal),
+      changed: () => this.#notices.listsChanged(servers),
+    });
+    this.#servers = servers;
+    await servers.start();
+    await run.ready();
+    this.peer.serverInfo = serverInfoOf(servers.all);
+    this.#scope = { run, servers };
+    if (!this.#closed)
+      this.#unwatch = watchTools(this.#scope, () => this.peer.announce({ method: "notifications/tools/list_changed" }));
+    return this.#scope;
+  }
+
+  /** Servers are started by the first request, as they may shape their tools by what the client can do. */
+  #opened(leg: Leg): Promise<Scope> {
+    this.#opening ??= this.#open(profileOf(leg)).catch(async (error) => {
+      await this.#servers?.close();
+      this.#opening = undefined;
+      throw error;
+    });
+    return this.#opening;
+  }
+
+  /** The result, or nothing if the request is answered another way. */
+  async #handle(leg: Leg): Promise<JsonObject | undefined> {
+    const { peer } = this;
+    const { method, params, modern } = leg;
+    const fault = modern && (envelopeFault(params) ?? (LEGACY_ONLY.has(method) && noMethod()));
+    if (fault) throw fault;
+    if (method === "ping") return {};
+    if (peer.open.size + this.#running.size > 2 * OPEN_MAX)
+      throw new RpcError(CODE.internal, `More than ${OPEN_MAX} requests are open`);
+    if (method === "initialize") {
+      peer.initialized = true;
+      peer.capabilities = objectOf(params.capabilities);
+    }
+    const scope = this.#scope ?? (await this.#opened(leg));
+    if (method === "tools/call") return this.#govern(scope, leg);
+    const { servers } = scope;
+    const [, needed, completion] = NEEDS.exec(method) ?? [];
+    if ((needed || completion) && !capabilitiesOf(servers.all, modern)[needed ?? "completions"]) throw noMethod();
+
+    switch (method) {
+      case "initialize":
+        return {
+          protocolVersion: profileOf(leg).version,
+          ...peer.mask(greetingOf(servers.all, false)),
+          serverInfo: peer.serverInfo,
+        };
+      case "server/discover":
+        if (!modern) throw noMethod();
+        return { supportedVersions: [MODERN], ...peer.mask(greetingOf(servers.all, true)) };
+      case "resources/read":
+      case "resources/subscribe":
+      case "prompts/get":
+      case "completion/complete":
+        return this.#govern(scope, leg);
+      case "resources/unsubscribe":
+        return this.#notices.unsubscribe(scope, String(params.uri));
+      case "subscriptions/listen":
+        if (!modern) throw noMethod();
+        return this.#notices.listen(scope, leg);
+      case "logging/setLevel": {
+        const { level = null } = params;
+        if (!LOG_LEVELS.includes(level)) throw new RpcError(CODE.invalidParams, "That is not a logging level");
+        peer.logLevel = level;
+        await Promise.all(servers.all.map((server) => server.setLogLevel(level)));
+        return {};
+      }
+      default:
+        // A method that Remit does not know could do anything, so it is not passed on.
+        return method.startsWith("tasks/") ? this.#tasks.handle(leg) : listOf(scope, method);
+    }
+  }
+
+  #resume(leg: Leg): undefined {
+    const exchange = this.peer.parked.get(String(leg.params.requestState));
+    if (!exchange || callOf(exchange.first) !== callOf(leg)) {
+      throw new RpcError(
+        CODE.invalidParams,
+        "The requestState is not this request's, or has expired: make the request anew",
+      );
+    }
+    exchange.resume(leg);
+  }
+
+  /** A change that is asked for afresh would join its twin, and so wait for answers that will not come. */
+  async #supersede({ run }: Scope, leg: Leg): Promise<void> {
+    if (run.seat.frame.policy.tool(String(leg.params.name)).spec?.effect === "read" || leg.method !== "tools/call")
+      return;
+    for (const exchange of [...this.peer.parked.values()]) {
+      if (callOf(exchange.first) !== callOf(leg)) continue;
+      exchange.abandon();
+      await this.#running.get(exchange);
+    }
+  }
+
+  async #govern(scope: Scope, leg: Leg): Promise<undefined> {
+    const { peer } = this;
+    const { run, servers } = scope;
+    if (leg.modern) {
+      const { requestState, inputResponses = {} } = leg.params;
+      if (!isJsonObject(inputResponses)) throw new RpcError(CODE.invalidParams, "inputResponses must be an object");
+      if (requestState !== undefined) return this.#resume(leg);
+      if (peer.parked.size > 0) await this.#supersede(scope, leg);
+    }
+    const exchange = new Exchange(peer, leg);
+    const { logLevel } = exchange;
+    if (leg.modern && logLevel) await Promise.all(servers.all.map((server) => server.setLogLevel(logLevel)));
+    const governed = await (leg.method === "tools/call"
+      ? toolRequest(scope, exchange, (state) => this.#tasks.open(exchange, state))
+      : otherRequest(scope, exchange));
+    const called = callHolding(this.#holding, run, governed, exchange);
+    this.#running.set(exchange, called);
+    let reply: Reply;
+    let callId: string | undefined;
+    try {
+      const result = await called;
+      reply = replyTo(leg.method, result, run.id, governed.tool === undefined);
+      if (result.status === "done") callId = result.callId;
+    } catch (error) {
+      reply = { error: errorBody(error) };
+    }
+    this.#running.delete(exchange);
+    const delivered = await (exchange.taskId ? this.#tasks.finish(exchange, reply) : exchange.finish(reply));
+    if (!delivered && callId) await run.undelivered(callId).catch(() => {});
+  }
+
+  /** Gives the requests under way until `patience` aborts to end, then cuts them off and stops the servers. */
+  async close(patience?: AbortSignal): Promise<void> {
+    this.peer.leave();
+    // A call that waits for a person must not run once nobody is left to take its result.
+    for (const exchange of this.#holding.held) exchange.cancel();
+    while (this.peer.open.size > 0 && patience && !patience.aborted) await sleep(SWEEP_MS);
+    this.#closed = true;
+    this.#unwatch?.();
+    for (const leg of [...this.peer.open.values()]) this.peer.cancel(leg);
+    for (const exchange of this.#running.keys()) exchange.cancel();
+    await Promise.all([this.#servers?.close(), Promise.allSettled(this.#running.values())]);
+    this.#tasks.close();
+    await Promise.all(this.#handling);
+  }
+}

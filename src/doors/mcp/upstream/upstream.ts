@@ -1,0 +1,268 @@
+// One server of the config, across its restarts: it is started again when next needed, and no request is repeated.
+import type { Policy } from "../../../config/policy.ts";
+import type { ServerConfig } from "../../../config/sections/servers.ts";
+import { durationMs } from "../../../formats/duration.ts";
+import { messageOf } from "../../../formats/errors.ts";
+import type { Json, JsonObject } from "../../../formats/json.ts";
+import { admitsCredentials } from "../../../runtime/credentials.ts";
+import { NotExecuted } from "../../../runtime/types.ts";
+import { CODE, type Message, MODERN, objectOf, objectsOf, type Reply, resultOf } from "../wire/protocol.ts";
+import { startChild } from "./child.ts";
+import { type ClientProfile, Connection, type Listener, type RequestOptions } from "./connection.ts";
+import { credentialsIn, withoutCredentials } from "./credentials.ts";
+import { type Launch, launchOf, servedFolders } from "./launch.ts";
+import { type Link, type LinkEvents, Refused, SessionLost } from "./link.ts";
+
+const STARTUP_MS = 60_000;
+const LIST_MS = 30_000;
+const BACKOFF_MAX_MS = 30_000;
+const PAGES_MAX = 1000;
+
+/** Each list: its method, the capability that it comes with, and the member that names an item. */
+export const LISTS = {
+  tools: { method: "tools/list", capability: "tools", key: "name" },
+  prompts: { method: "prompts/list", capability: "prompts", key: "name" },
+  resources: { method: "resources/list", capability: "resources", key: "uri" },
+  resourceTemplates: { method: "resources/templates/list", capability: "resources", key: "uriTemplate" },
+} as const;
+export type ListName = keyof typeof LISTS;
+
+/** What the gateway gives to, and hears from, its servers. */
+export interface Host<Caller extends Listener> {
+  home: string;
+  workspace: string;
+  client: ClientProfile;
+  policies(): readonly Policy[];
+  log(upstream: Upstream<Caller>, line: string): void;
+  notified(upstream: Upstream<Caller>, message: Message, caller: Caller | undefined): void;
+  asked(
+    upstream: Upstream<Caller>,
+    question: Message,
+    caller: Caller | undefined,
+    signal: AbortSignal,
+  ): Promise<JsonObject>;
+  /** It has started, or started again, and may offer other things than before. */
+  connected(upstream: Upstream<Caller>): void;
+}
+
+export class Upstream<Caller extends Listener = Listener> {
+  readonly name: string;
+  readonly config: ServerConfig;
+  /** The latest connection that got through its handshake. It may have ended since. */
+  connection: Connection<Caller> | undefined;
+  /** For the reference filesystem server, the folders that it was started with. */
+  folders: string[] | undefined;
+  /** The folder that relative paths start from, and whether the server is known to take them so too. */
+  base: { folder: string; shared: boolean };
+  /** The result of each list as it was last read, with the items of all its pages. */
+  readonly lists: Partial<Record<ListName, JsonObject>> = {};
+  readonly #host: Host<Caller>;
+  readonly #subscribed = new Set<string>();
+  #starting: Promise<Connection<Caller>> | undefined;
+  #newest: Connection<Caller> | undefined;
+  #failure = { count: 0, untilMs: 0, why: "" };
+  #listening: AbortController | undefined;
+  #logLevel: Json | undefined;
+  #hostname: string | undefined;
+  #holdsCredentials = false;
+  #closed = false;
+
+  constructor(name: string, config: ServerConfig, host: Host<Caller>) {
+    this.name = name;
+    this.config = config;
+    this.#host = host;
+    this.base = { folder: host.workspace, shared: false };
+  }
+
+  get capabilities(): JsonObject {
+    return this.connection?.capabilities ?? {};
+  }
+
+  #isAudience(): boolean {
+    return admitsCredentials(this.#host.policies(), this.name, ...(this.#hostname ? [this.#hostname] : []));
+  }
+
+  /** It was given credentials that the contract has since stopped allowing it. */
+  get overtrusted(): boolean {
+    return this.#holdsCredentials && !this.#isAudience();
+  }
+
+  #entrust(launch: Launch): Launch {
+    this.#hostname = "url" in launch ? launch.url.hostname : undefined;
+    const names = credentialsIn(launch);
+    this.#holdsCredentials = names.length > 0 && this.#isAudience();
+    if (names.length === 0 || this.#holdsCredentials) return launch;
+    const bare = withoutCredentials(launch);
+    this.#host.log(this, `is not in credentialAudience, and is not given ${names.join(", ")}`);
+    return bare;
+  }
+
+  async #open(launch: Launch, modernFirst: boolean): Promise<Connection<Caller>> {
+    const host = this.#host;
+    let open: (events: LinkEvents) => Link;
+    if ("url" in launch) {
+      const [{ Remote }, { Bearer }] = await Promise.all([import("./remote.ts"), import("./oauth.ts")]);
+      const usesOauth = !launch.headers.authorization && this.#isAudience();
+      const bearer = usesOauth ? Bearer.of(host.home, this.name, launch.url) : undefined;
+      if (bearer?.signedIn) this.#holdsCredentials = true;
+      open = (events) => new Remote(launch, events, bearer);
+    } else open = (events) => startChild(launch, events, (line) => host.log(this, line));
+    if (this.#closed) throw new Error("the gateway is closing");
+    const connection: Connection<Caller> = new Connection(open, host.client, {
+      notified: (message, caller) => host.notified(this, message, caller),
+      asked: (method, params, caller, signal) => host.asked(this, { method, params }, caller, signal),
+      closed: (why) => {
+        if (connection === this.connection && !this.#closed) host.log(this, `stopped: ${why}`);
+      },
+    });
+    this.#newest = connection;
+    const limitMs = this.config.startupTimeout ? durationMs(this.config.startupTimeout) : STARTUP_MS;
+    const silent = `it did not answer within ${limitMs / 1000} s (startupTimeout)`;
+    const timer = setTimeout(() => connection.close(silent), limitMs);
+    try {
+      await connection.greet(modernFirst);
+      return connection;
+    } catch (error) {
+      const { ended } = connection;
+      await connection.close(messageOf(error));
+      // Some legacy servers exit on a method that they do not know, and some clients' `url` means the old transport.
+      if (modernFirst && ended && ended !== silent) return await this.#open(launch, false);
+      const status = error instanceof Refused && error.status;
+      if ("url" in launch && !launch.sse && (status === 404 || status === 405)) {
+        return await this.#open({ ...launch, sse: true }, false).catch(() => Promise.reject(error));
+      }
+      throw ended ? new Error(ended) : error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async #start(): Promise<Connection<Caller>> {
+    const { workspace, client } = this.#host;
+    try {
+      const launch = this.#entrust(launchOf(this.config, workspace));
+      this.folders = servedFolders(launch);
+      const folder = this.folders?.[0] ?? ("cwd" in launch ? launch.cwd : workspace);
+      this.base = { folder, shared: this.folders !== undefined };
+      this.connection = await this.#open(launch, client.version === MODERN && !("sse" in launch && launch.sse));
+    } catch (error) {
+      const { count } = this.#failure;
+      const why = `The server ${this.name} is not available: ${messageOf(error)}`;
+      this.#failure = { count: count + 1, untilMs: Date.now() + Math.min(250 * 2 ** count, BACKOFF_MAX_MS), why };
+      if (!this.#closed) this.#host.log(this, `could not be started: ${messageOf(error)}`);
+      throw new NotExecuted(why);
+    } finally {
+      this.#starting = undefined;
+    }
+    const { connection } = this;
+    this.#failure.count = 0;
+    if (connection.modern) await this.#listen(connection);
+    else for (const uri of this.#subscribed) connection.request("resources/subscribe", { uri }).catch(() => {});
+    if (this.#logLevel) void this.setLogLevel(this.#logLevel, true);
+    this.#host.connected(this);
+    return connection;
+  }
+
+  get live(): Connection<Caller> | undefined {
+    return this.connection?.ended === undefined ? this.connection : undefined;
+  }
+
+  /** Rejects with `NotExecuted`. */
+  async connect(): Promise<Connection<Caller>> {
+    if (this.live) return this.live;
+    if (!this.#starting && Date.now() < this.#failure.untilMs) throw new NotExecuted(this.#failure.why);
+    this.#starting ??= Promise.resolve().then(() => this.#start());
+    return this.#starting;
+  }
+
+  async request(method: string, params: JsonObject, options?: RequestOptions<Caller>): Promise<Reply> {
+    const connection = this.live ?? (await this.connect());
+    try {
+      return await connection.request(method, params, options);
+    } catch (error) {
+      const told = `The server ${this.name} did not answer: ${messageOf(error)}`;
+      if (!(error instanceof NotExecuted)) throw new Error(told);
+      if (!(error instanceof SessionLost)) throw new NotExecuted(told);
+      void connection.close(error.message);
+      return (await this.connect()).request(method, params, options);
+    }
+  }
+
+  /** Reads a list afresh. If that fails, the last one stands. */
+  async list(name: ListName): Promise<void> {
+    const { method, capability, key } = LISTS[name];
+    const { capabilities } = await this.connect();
+    if (!capabilities[capability]) return;
+    const signal = AbortSignal.timeout(LIST_MS);
+    const late = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+    late.catch(() => {});
+    const items: JsonObject[] = [];
+    let first: JsonObject | undefined;
+    let cursor: Json | undefined;
+    for (let page = 0; page === 0 || cursor; page++) {
+      if (page === PAGES_MAX) throw new Error(`its ${method} has more than ${PAGES_MAX} pages`);
+      const reply = await Promise.race([this.request(method, cursor ? { cursor } : {}, { signal }), late]);
+      const result = reply.error?.code === CODE.noMethod ? {} : resultOf(reply);
+      first ??= result;
+      for (const item of objectsOf(result[name])) if (typeof item[key] === "string") items.push(item);
+      cursor = result.nextCursor;
+    }
+    this.lists[name] = { ...first, [name]: items };
+  }
+
+  items(name: ListName): JsonObject[] {
+    return (this.lists[name]?.[name] ?? []) as JsonObject[];
+  }
+
+  /** A modern server announces changes only on a request that is left open. Resolves once that is acknowledged. */
+  async #listen(connection: Connection<Caller>): Promise<void> {
+    const offers = (name: string) => objectOf(connection.capabilities[name]).listChanged === true;
+    const notifications = {
+      toolsListChanged: offers("tools"),
+      promptsListChanged: offers("prompts"),
+      resourcesListChanged: offers("resources"),
+      resourceSubscriptions: [...this.#subscribed],
+    };
+    this.#listening?.abort();
+    if (this.#subscribed.size === 0 && !Object.values(notifications).includes(true)) return;
+    this.#listening = new AbortController();
+    const { signal } = this.#listening;
+    const again = () => {
+      if (signal.aborted || connection.ended) return;
+      void this.#listen(connection);
+      this.#host.connected(this);
+    };
+    const acknowledged = connection.acknowledgement();
+    const ended = connection.request("subscriptions/listen", { notifications }, { signal }).then(
+      ({ error }) => error || setTimeout(again, 5000).unref(),
+      () => setTimeout(again, 5000).unref(),
+    );
+    await Promise.race([acknowledged, ended]);
+  }
+
+  async subscribe(uri: string): Promise<JsonObject> {
+    const connection = await this.connect();
+    const result = connection.modern ? {} : resultOf(await this.request("resources/subscribe", { uri }));
+    this.#subscribed.add(uri);
+    if (connection.modern) await this.#listen(connection);
+    return result;
+  }
+
+  async unsubscribe(uri: string): Promise<void> {
+    if (!this.#subscribed.delete(uri) || !this.live) return;
+    await (this.live.modern ? this.#listen(this.live) : this.request("resources/unsubscribe", { uri }));
+  }
+
+  /** A modern server is told the level with each request instead. */
+  async setLogLevel(level: Json, anew = false): Promise<void> {
+    if (level === this.#logLevel && !anew) return;
+    this.#logLevel = level;
+    if (this.live?.modern !== false || !this.capabilities.logging) return;
+    await this.live.request("logging/setLevel", { level }).catch(() => {});
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#newest?.close("the gateway is closing");
+  }
+}
