@@ -1,6 +1,5 @@
 // The critic's way in. Its workings are loaded only by a run that is judged.
 import type { Findings } from "../contract.ts";
-import type { Journal } from "../journal.ts";
 import type { Seat } from "../seat.ts";
 import type { ClaimVerdict } from "./claims.ts";
 
@@ -33,8 +32,7 @@ export async function judge(seat: Seat, options: JudgeOptions): Promise<Judgemen
  * Seals the run, or an ancestor, if one of its stopping conditions holds. Call it after a step is recorded and before
  * its result is released. It never rejects: a store that fails here fails the next call too.
  */
-export async function stopIfDue(seat: Seat | Journal, _lineage?: unknown): Promise<void> {
-  if ("tx" in seat) return;
+export async function stopIfDue(seat: Seat): Promise<void> {
   const { document, contract } = seat.frame.policy;
   if (!contract.execution.stoppingConditions?.some((name) => Object.hasOwn(document.checks, name))) return;
   await (await import("./critic.ts")).stopIfMet(seat).catch(() => {});

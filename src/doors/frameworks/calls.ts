@@ -1,0 +1,62 @@
+// A model's tool call, as every framework and the built-in agent put it to a run and word the answer.
+import { canonicalJson, copyJson, type JsonObject } from "../../formats/json.ts";
+import { explain } from "../../policy/reasons.ts";
+import { raiseQuestion } from "../../runtime/admit.ts";
+import type { Run } from "../../runtime/run.ts";
+import type { Call, CallResult } from "../../runtime/types.ts";
+
+export interface ModelsCall {
+  tool: string;
+  /** As the framework has parsed it. */
+  input: unknown;
+  id: string | undefined;
+}
+
+export type Pending = Extract<CallResult, { status: "pending" }>;
+
+const isBare = (input: unknown) => typeof input !== "object" || input === null || Array.isArray(input);
+
+/** An input that is not an object is decided as `{ input }`. */
+function callOf({ tool, input, id }: ModelsCall): Call<object> {
+  return { tool, args: isBare(input) ? { input } : (input as object), callId: id || undefined, modelsId: true };
+}
+
+/** The question that the call waits on, raised now if need be. The tool is not run. */
+export const questionFor = (run: Run, call: ModelsCall): Promise<Pending | undefined> =>
+  raiseQuestion(run.seat, callOf(call));
+
+/** `execute` gets the arguments that a person changed, if any, in the shape of the call's own input. */
+export function carry<Value>(
+  run: Run,
+  call: ModelsCall,
+  execute: (edited: { input: unknown } | undefined, signal: AbortSignal) => Promise<Value>,
+  signal?: AbortSignal,
+): Promise<CallResult<Value>> {
+  const proposed = callOf(call);
+  const tool = (args: object, context: { signal: AbortSignal }) => {
+    const same = canonicalJson(args) === canonicalJson(copyJson(proposed.args));
+    return execute(
+      same ? undefined : { input: isBare(call.input) ? (args as JsonObject).input : args },
+      context.signal,
+    );
+  };
+  return run.call(proposed, tool, { signal });
+}
+
+/** What a model is told of a call that gave no result. */
+export function refusalText(result: CallResult): string {
+  const why = explain(result.reasons.filter(({ code }) => code !== "APPROVED"));
+  switch (result.status) {
+    case "pending":
+      return `Remit holds this call for a person (${result.approvalId}), and it has not run: ${why}\nDo not try another way.`;
+    case "denied":
+      return `Remit denied this call: ${why}`;
+    default:
+      return `${result.error ?? ""}\n${why}`.trim();
+  }
+}
+
+/** What a model must be told beside the result of a call that a person changed. */
+export function editNote({ reasons }: CallResult): string | undefined {
+  return explain(reasons.filter(({ code }) => code === "EDITED")) || undefined;
+}
