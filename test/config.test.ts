@@ -78,11 +78,12 @@ test("text that is not YAML, or no config, names its cause", async (t) => {
   await Promise.all(cases.map(async ([text, pattern]) => assert.match((await problemsOf(t, text))[0], pattern)));
 });
 
-test("a config gives the same policy with a BOM, CRLF, empty sections, or as JSON", async (t) => {
+test("a config gives the same policy with a BOM, CRLF, capitals, empty sections, or as JSON", async (t) => {
   const site = await makeSite(t);
   const forms = {
     "remit.yaml": CONFIG,
     "windows.yaml": `\ufeff${CONFIG.replaceAll("\n", "\r\n")}`,
+    "capitals.yaml": CONFIG.replace("effect: irreversible", "effect: Irreversible").replace("then: ask", "then: ASK"),
     "padded.yml": `---\n# Support desk\n\n${CONFIG}known:\n  # - a@example.com\n\n\n`,
     "remit.json": `\ufeff${JSON.stringify({ $schema: "remit.schema.json", ...parse(CONFIG) }, null, "\t")}`,
   };

@@ -64,7 +64,7 @@ said("green", read.text);
 step("2. A tool outside the contract is refused");
 const write = await call("write_file", { path: "invoice.txt", content: "0.00 EUR" });
 assert.ok(!write.ok);
-said("red", firstLine(write.text));
+said("red", write.text.split("\n")[1]?.replace(/\. .*/, "."));
 
 step("3. An irreversible call waits for a person, then runs once");
 const moving = call("move_file", { source: "invoice.txt", destination: "filed/invoice.txt" });

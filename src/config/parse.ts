@@ -121,7 +121,7 @@ export function readConfig(path: string, schemas?: Origin["schemas"]): Promise<C
 
 /** Checks the contract that is asked for a child run, or for a narrower run of a service. */
 export async function checkContract(data: unknown, dataClasses: JsonObject): Promise<PartialContract> {
-  const { value, problems } = checkShape(partialContractSchema, data);
+  const { value, problems } = checkShape(partialContractSchema, copyJson(data));
   if (value) problems.push(...(await checkMeaning({ contract: copyJson(value), dataClasses }, new Map())));
   if (!value || problems.length > 0) throw new ConfigError("contract", problems);
   const classes = value.context?.prohibitedDataClasses?.map(dataClassName);

@@ -60,12 +60,23 @@ function problemsOf(issue: z.core.$ZodIssue, schema: () => JsonSchema): Problem[
   }
 }
 
-/** Checks data against a schema, and gives either the parsed value or everything that is wrong with it. */
+/** Respells, in `data` itself, a fixed word that differs only in letter case. Returns whether there was one. */
+function respell(data: unknown, issue: z.core.$ZodIssue): boolean {
+  if (issue.code !== "invalid_value" || typeof issue.input !== "string") return false;
+  const typed = issue.input.trim().toLowerCase();
+  const word = issue.values.find((value) => String(value).toLowerCase() === typed && typeof value === "string");
+  const holder = issue.path.slice(0, -1).reduce((part, key) => Reflect.get(part as object, key), data);
+  const key = issue.path.at(-1);
+  return word !== undefined && key !== undefined && Reflect.set(holder as object, key, word);
+}
+
+/** Checks a private copy of data against a schema, and gives either the parsed value or all that is wrong with it. */
 export function checkShape<Schema extends z.ZodType>(
   schema: Schema,
   data: unknown,
 ): { value: z.output<Schema> | undefined; problems: Problem[] } {
   const { data: value, error } = schema.safeParse(data, { reportInput: true, jitless: true });
+  if (error?.issues.filter((issue) => respell(data, issue)).length) return checkShape(schema, data);
   let described: JsonSchema | undefined;
   const describe = () => {
     described ??= z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
