@@ -1,0 +1,184 @@
+// Erasing payloads, and all that they could be guessed from. Receipts stay, so every chain still verifies.
+import type { Policy } from "../../config/policy.ts";
+import { RemitError } from "../../formats/errors.ts";
+import { randomHex } from "../../ledger/hash.ts";
+import { isSealed } from "../../policy/budgets.ts";
+import { unsettledCalls } from "../calls.ts";
+import type { Core } from "../core.ts";
+import { ERASED } from "../frame.ts";
+import { keepPolicy } from "../policies.ts";
+import { isCutOff } from "../recovery.ts";
+import { checkName, type RunDoc, readDoc, readDocs } from "../run-doc.ts";
+import { seal } from "../seal.ts";
+import { Seat } from "../seat.ts";
+import { transact } from "../transact.ts";
+import type { Person } from "../types.ts";
+import { runsFrom } from "./family.ts";
+import { sequence } from "./log.ts";
+
+export interface Erased {
+  /** The runs whose payloads are gone. */
+  runs: string[];
+  /** Those of them that were still open, and were ended. */
+  ended: string[];
+  /** Topmost runs that are not erased, and so keep the salted hashes of what their families read and were told. */
+  hashesKeptBy: string[];
+}
+
+/** Bounds how long one step holds SQLite's write lock. */
+const RECORDS_PER_STEP = 2000;
+const CALLS_END_WITHIN_MS = 15_000;
+
+const BLANK = `UPDATE records SET input = NULL, output = NULL
+  WHERE run_id = ? AND seq >= ? AND seq < ? AND (input IS NOT NULL OR output IS NOT NULL)`;
+
+/** The policy with its rules, and without the words that may be about a person. */
+function withoutWords(core: Core, { document }: Policy): Promise<Policy> {
+  const intent = { ...document.contract.intent, objective: ERASED.intent.objective, successCriteria: undefined };
+  return core.policies.compile({ ...document, known: [], contract: { ...document.contract, intent } });
+}
+
+/** Rules read a run's facts, and at-most-once its salt, so a run without them must admit no more calls. */
+async function end(core: Core, doc: RunDoc, person: Person | undefined): Promise<void> {
+  const state = doc.state === "completed" ? doc.state : "terminated";
+  await (await Seat.of(core, doc.id)).amend(async (journal, [frame]) => {
+    if (!frame.doc.successorId) await seal(journal, frame, { state, code: "ERASED", person });
+  });
+}
+
+/** A call in flight would store its result after the erasure. Ending its run has aborted it. */
+async function awaitCalls(core: Core, { id, line }: RunDoc): Promise<void> {
+  const quiet = async () => {
+    for (const call of await unsettledCalls(core.store, line)) {
+      if (call.runId === id && call.status === "running" && call.runner === "process" && !(await isCutOff(core, call)))
+        return undefined;
+    }
+    return true;
+  };
+  if (await core.until(quiet, { timeoutMs: CALLS_END_WITHIN_MS, everyMs: 50 })) return;
+  throw new RemitError("CONFLICT", `a call of run ${id} is still running`, {
+    hint: "erase it again when that has ended",
+  });
+}
+
+interface Erasure {
+  /** Whoever asked. Without one, it is for age. */
+  person?: Person | undefined;
+  /** Memories outlive their run on purpose, and a config file's words are the operator's, so age spares both. */
+  forAge: boolean;
+}
+
+/** Returns the hashes of the policies that the run was bound to, if it no longer is. */
+async function eraseRun(core: Core, id: string, { person, forAge }: Erasure): Promise<string[]> {
+  const { store } = core;
+  const { family, length } = await readDoc(store, id);
+  const done = await store.get<{ length: number }>("SELECT length FROM erasures WHERE run_id = ?", id);
+  if (forAge && done?.length === length) return [];
+  let from = 0;
+  for (; from + RECORDS_PER_STEP < length; from += RECORDS_PER_STEP) {
+    const values = [id, from, from + RECORDS_PER_STEP];
+    await store.transact([`family:${family}`], async (tx) => tx.write(BLANK, ...values));
+  }
+  const reloads = await store.all<{ data: string }>(
+    "SELECT data FROM records WHERE run_id = ? AND type = 'RunReloaded'",
+    id,
+  );
+  const former = await transact(core, family, async (journal) => {
+    const { tx } = journal;
+    const frame = await journal.frame(id);
+    const { doc, policy } = frame;
+    const keepsPolicy = forAge && doc.configPath !== undefined;
+    tx.write(BLANK, id, from, doc.length);
+    if (!forAge) tx.write("DELETE FROM memories WHERE run_id = ?", id);
+    if (!keepsPolicy) frame.policy = await withoutWords(core, policy);
+    keepPolicy(tx, frame.policy);
+    frame.start = ERASED;
+    // With no last seal, the next one takes over none of its findings.
+    const forgotten = { principal: undefined, recent: undefined, sealSeq: undefined };
+    Object.assign(doc, { ...forgotten, erased: journal.nowMs, policyHash: frame.policy.hash });
+    journal.append(frame, { type: "PayloadsErased", codes: [forAge ? "RETENTION" : "REQUESTED"], person });
+    const mark =
+      "INSERT INTO erasures (run_id, length) VALUES (?, ?) ON CONFLICT (run_id) DO UPDATE SET length = excluded.length";
+    tx.write(mark, id, doc.length + 1);
+    if (keepsPolicy) return [];
+    return [policy.hash, doc.configHash, ...reloads.map(({ data }) => JSON.parse(data).previousPolicy as string)];
+  });
+  core.starts.delete(id);
+  return former;
+}
+
+/** Once a whole family is erased its salt is replaced, and no digest of a call, target or question can be tested. */
+async function dropSalt(core: Core, family: string): Promise<boolean> {
+  const dropped = await transact(core, family, async (journal) => {
+    const frames = [];
+    for (const { id } of await runsFrom(journal.tx, family)) frames.push(await journal.frame(id));
+    if (!frames.every(({ doc }) => doc.erased)) return false;
+    const salt = randomHex(16);
+    for (const frame of frames) {
+      frame.doc.salt = salt;
+      frame.doc.labels &&= { ...frame.doc.labels, markBatches: 0 };
+      journal.save(frame);
+    }
+    journal.tx.write("DELETE FROM marks WHERE family = ?", family);
+    journal.tx.sync();
+    return true;
+  });
+  if (dropped) core.marks(family).forget();
+  return dropped;
+}
+
+/** Deletes those of these policies that no run is bound to, and that no run which is not erased was bound to. */
+async function dropPolicies(core: Core, hashes: Set<string>): Promise<void> {
+  if (hashes.size === 0) return;
+  const { store } = core;
+  await sequence(core);
+  const reloads = await store.all<{ data: string }>(`SELECT data FROM log JOIN records
+    ON records.run_id = log.run_id AND records.seq = log.seq WHERE log.type = 'RunReloaded' AND input IS NOT NULL`);
+  for (const { data } of reloads) hashes.delete(JSON.parse(data).previousPolicy);
+  for (const hash of hashes) {
+    const isUsed = async () => (await readDocs(store, "doc LIKE ? LIMIT 1", `%"policyHash":"${hash}"%`)).length > 0;
+    const row = await store.get<{ document: string }>("SELECT document FROM policies WHERE hash = ?", hash);
+    if (!row || (await isUsed())) continue;
+    await store.transact(["policies"], async (tx) => {
+      const unless = "AND NOT EXISTS (SELECT 1 FROM runs WHERE doc LIKE ?)";
+      tx.write("DELETE FROM configs WHERE policy_hash = ?", hash);
+      tx.write(`DELETE FROM policies WHERE hash = ? ${unless}`, hash, `%"policyHash":"${hash}"%`);
+      tx.sync();
+    });
+    // On PostgreSQL a run that started at that very moment found the row there, and stored none.
+    if (store.kind === "postgres" && (await isUsed())) {
+      const policy = await core.policies.compile(JSON.parse(row.document));
+      await store.transact(["policies"], async (tx) => keepPolicy(tx, policy));
+    }
+  }
+}
+
+export async function eraseRuns(core: Core, docs: RunDoc[], erasure: Erasure): Promise<Erased> {
+  const live = docs.filter((doc) => !isSealed(doc.state) || (doc.continues && !doc.successorId));
+  for (const doc of live) await end(core, doc, erasure.person);
+  const policies = new Set<string>();
+  for (const doc of docs) {
+    await awaitCalls(core, doc);
+    for (const hash of await eraseRun(core, doc.id, erasure)) policies.add(hash);
+  }
+  const runs = docs.map(({ id }) => id);
+  const hashesKeptBy: string[] = [];
+  for (const family of new Set(docs.map((doc) => doc.family))) {
+    if (!(await dropSalt(core, family))) hashesKeptBy.push(family);
+  }
+  await dropPolicies(core, policies);
+  if (docs.length > 0) await core.store.scrub();
+  return { runs, ended: live.filter(({ state }) => !isSealed(state)).map(({ id }) => id), hashesKeptBy };
+}
+
+/** Erases a run with its renewals and the runs below it, ending any that is open. */
+export async function erase(core: Core, runId: string, person: Person): Promise<Erased> {
+  checkName(person?.by, "by");
+  const { line } = await readDoc(core.store, checkName(runId, "runId"));
+  const before = await runsFrom(core.store, line);
+  const open = before.filter(({ state }) => !isSealed(state)).map(({ id }) => id);
+  // Ending the line first means that no child or successor can appear while the list is worked through.
+  const seat = await Seat.of(core, line);
+  await seat.change((journal, [frame]) => seal(journal, frame, { state: "terminated", code: "ERASED", person }));
+  return { ...(await eraseRuns(core, await runsFrom(core.store, line), { person, forAge: false })), ended: open };
+}
