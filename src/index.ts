@@ -1,6 +1,7 @@
 export type { Effect } from "./config/effects.ts";
 export type { ConfigInput as Config } from "./config/schema.ts";
 export type { PartialContract } from "./config/sections/contract.ts";
+export { type CarriedOut, carryOut, governed } from "./doors/frameworks/plain.ts";
 export type { Claims, ProtocolRefs } from "./formats/claims.ts";
 export type { Contract, RunState } from "./formats/contract.ts";
 export { type ErrorCode, RemitError } from "./formats/errors.ts";
@@ -9,7 +10,24 @@ export { explain } from "./policy/reasons.ts";
 export type { Decision, Reason } from "./policy/types.ts";
 export type { ApproveOptions, RejectOptions } from "./runtime/approvals/answer.ts";
 export type { Approval, Approvals } from "./runtime/approvals/queue.ts";
-export type { Judgement, JudgeOptions } from "./runtime/critic/judge.ts";
+export type { ClaimVerdict } from "./runtime/critic/claims.ts";
+export type { Judgement, JudgeOptions, Verdict as CriterionVerdict } from "./runtime/critic/judge.ts";
+export {
+  type Erased,
+  type Exported,
+  type ExportOptions,
+  type KeyInfo,
+  type Keys,
+  type Log,
+  type PublicKeys,
+  type Replay,
+  type ReplayedCall,
+  type ReplayOptions,
+  type TreeHead,
+  type Verification,
+  type VerifyPathOptions,
+  verifyPath,
+} from "./runtime/evidence/facade.ts";
 export type { Memories } from "./runtime/memory/memories.ts";
 export { estimateTokens, type ModelRequest, type ModelUsage, type UsageReport } from "./runtime/model/amounts.ts";
 export type { ModelDenied, ModelReservation, UsageResult } from "./runtime/model/budget.ts";

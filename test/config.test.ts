@@ -68,6 +68,7 @@ test("text that is not YAML, or no config, names its cause", async (t) => {
   const cases = [
     ["", /is empty/],
     ["tools:\n\ta: 1\n", /remit.yaml:2: .*indent with spaces/],
+    ["renew: “P1D”\n", /remit.yaml:1: .*curly quote/],
     ["known: []\nknown: []\n", /remit.yaml:2: .*keep one of the two/],
     ["known: [*@example.com]\n", /remit.yaml:1: .*quote a value that starts with \*/],
     [Buffer.from("\ufeffknown: []", "utf16le"), /is not UTF-8 text/],

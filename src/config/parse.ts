@@ -88,6 +88,22 @@ function offsetOf(document: Document, path: PropertyKey[]): number {
 
 /** Reads a config from YAML or JSON text. */
 export async function parseConfig(text: string, path: string, schemas?: Origin["schemas"]): Promise<Config> {
+  try {
+    return await parseText(text, path, schemas);
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    // Text that was copied from a page or a chat often holds characters that look right and are not.
+    const lines = text.split("\n");
+    const fix = "the line holds a no-break space or a curly quote: type it again";
+    const pasted = ({ line = 0 }: Problem) => /[\u00a0\u2018\u2019\u201c\u201d]/.test(lines[line - 1] ?? "");
+    throw new ConfigError(
+      path,
+      error.problems.map((problem) => (pasted(problem) ? { ...problem, fix } : problem)),
+    );
+  }
+}
+
+async function parseText(text: string, path: string, schemas: Origin["schemas"]): Promise<Config> {
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true, stringKeys: true });
   const lineAt = (offset: number) => lineCounter.linePos(offset).line;

@@ -47,6 +47,8 @@ export class Core {
   readonly starts = new Recent<Start>(2000);
   /** The config that this process was opened with: a file, whose changes are followed, or data. */
   config: string | Policy | undefined;
+  /** Ends the scheduled work that the config asks for, if it asks for any. */
+  stopUpkeep: (() => Promise<void>) | undefined;
   readonly #marks = new Recent<Marks>(500);
   #salt: string | undefined;
 
@@ -120,6 +122,7 @@ export class Core {
   }
 
   async close(): Promise<void> {
+    await this.stopUpkeep?.();
     await this.flights.close();
     await this.store.close();
   }

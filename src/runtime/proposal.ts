@@ -90,7 +90,7 @@ export interface Proposal {
 const realConfigPaths = new Recent<string>(100);
 
 export function propose(
-  { core, lineage }: Seat,
+  { core, lineage }: Pick<Seat, "core" | "lineage">,
   configs: readonly Config[],
   { tool, args, cwd }: { tool: string; args: JsonObject; cwd?: string | undefined },
   runByRemit: boolean,
@@ -122,7 +122,7 @@ export function propose(
   return { policies, actions, action, faults };
 }
 
-export function factsOf({ marks }: Seat, { doc, start }: Frame, root: Frame): RunFacts {
+export function factsOf({ marks }: Pick<Seat, "marks">, { doc, start }: Frame, root: Frame): RunFacts {
   return {
     id: doc.id,
     state: doc.state,
@@ -137,7 +137,13 @@ export function factsOf({ marks }: Seat, { doc, start }: Frame, root: Frame): Ru
 }
 
 /** The strictest of the policies' decisions. A changed config tightens at once, and says so where it would widen. */
-export function decideAll(seat: Seat, lineage: Lineage, proposal: Proposal, history: History, nowMs: number): Decision {
+export function decideAll(
+  seat: Pick<Seat, "marks">,
+  lineage: Lineage,
+  proposal: Proposal,
+  history: History,
+  nowMs: number,
+): Decision {
   const { policies, actions, faults } = proposal;
   const root = rootOf(lineage);
   const decisions = actions.map((action, index) =>

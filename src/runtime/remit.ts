@@ -5,6 +5,15 @@ import { Approvals } from "./approvals/queue.ts";
 import { unsettledCalls } from "./calls.ts";
 import { pauseSubject } from "./control.ts";
 import { Core, type CoreOptions } from "./core.ts";
+import {
+  type Erased,
+  type Exported,
+  type ExportOptions,
+  Keys,
+  Log,
+  type Replay,
+  type ReplayOptions,
+} from "./evidence/facade.ts";
 import { Memories } from "./memory/memories.ts";
 import type { CallInput } from "./prepare.ts";
 import { readPayload } from "./records.ts";
@@ -36,6 +45,8 @@ export interface UnknownCall {
 export class Remit {
   readonly approvals: Approvals;
   readonly memory: Memories;
+  readonly log: Log;
+  readonly keys: Keys;
   /** @internal */
   readonly core: Core;
 
@@ -44,6 +55,8 @@ export class Remit {
     this.core = core;
     this.approvals = new Approvals(core);
     this.memory = new Memories(core);
+    this.log = new Log(core);
+    this.keys = new Keys(core);
   }
 
   /** Starts a run under the config, or resumes the one with this `runId`. */
@@ -90,6 +103,26 @@ export class Remit {
     return pauseSubject(this.core, checkName(subject, "subject"), false, person);
   }
 
+  /** Writes a run, or a period, to a folder that an outsider can verify. */
+  async export(options: ExportOptions): Promise<Exported> {
+    return (await import("./evidence/export.ts")).exportEvidence(this.core, options);
+  }
+
+  /** Erases the payloads of a run, its renewals and its children for good, ending any that is open. Receipts stay. */
+  async erase(runId: string, person: Person): Promise<Erased> {
+    return (await import("./evidence/erase.ts")).erase(this.core, runId, person);
+  }
+
+  /** Erases the config's runs that are past its `evidence.retention` or, given an age, all sealed runs of that age. */
+  async eraseOld(olderThan?: string): Promise<Erased> {
+    return (await import("./evidence/retention.ts")).eraseOld(this.core, { olderThan });
+  }
+
+  /** Decides a recorded run again, under its own policy or another config. No tool runs. */
+  async replay(runId: string, options?: ReplayOptions): Promise<Replay> {
+    return (await import("./evidence/replay.ts")).replay(this.core, runId, options);
+  }
+
   /** Aborts the calls in flight and closes the store. Runs stay open, for any process to resume. */
   close(): Promise<void> {
     return this.core.close();
@@ -107,7 +140,8 @@ export async function openRemit({ config, ...options }: RemitOptions = {}): Prom
       const { checkConfig } = await import("../config/parse.ts");
       core.config = await core.policies.compile((await checkConfig(config)).document);
     } else if (config !== false) core.config = findConfig(config);
-    await core.policy();
+    const { treeHeads, retention } = (await core.policy())?.document.evidence ?? {};
+    if (treeHeads || retention) core.stopUpkeep = (await import("./evidence/upkeep.ts")).startUpkeep(core);
   } catch (error) {
     await core.close();
     throw error;

@@ -11,7 +11,7 @@ import { readSetting } from "../store/migrations.ts";
 import type { Reader } from "../store/store.ts";
 import { begin } from "./begin.ts";
 import type { Core } from "./core.ts";
-import { type Frame, type Lineage, latestDoc, type Start } from "./frame.ts";
+import { type Frame, type Lineage, latestDoc, rootOf, type Start } from "./frame.ts";
 import type { Journal } from "./journal.ts";
 import { addLabels } from "./labels.ts";
 import { recover } from "./recovery.ts";
@@ -113,6 +113,15 @@ async function resumable(reader: Reader, key: string): Promise<string | undefine
   return doc && (!isSealed(doc.state) || doc.continues) ? doc.id : undefined;
 }
 
+/** Notes that the run's agent reads text that Remit does not see. */
+export async function expose(seat: Seat): Promise<void> {
+  if (rootOf(seat.lineage).doc.labels?.exposed) return;
+  await seat.change(async (journal, lineage) => {
+    addLabels(journal, lineage, { exposed: true });
+    journal.append(lineage[0], { type: "LabelsChanged", codes: ["EXPOSED"] });
+  });
+}
+
 async function resume(core: Core, id: string, options: StartRunOptions): Promise<Seat | undefined> {
   const [found] = await readDocs(core.store, "id = ?", id);
   if (!found) return undefined;
@@ -124,12 +133,7 @@ async function resume(core: Core, id: string, options: StartRunOptions): Promise
   const seat = await Seat.of(core, (await latestDoc(core.store, found)).id, true);
   const outOfTime = endingByTime(seat.frame, core.now());
   if (outOfTime && !outOfTime.continues) await seat.change((journal, [frame]) => seal(journal, frame, outOfTime));
-  if (options.exposed && !seat.lineage.at(-1)?.doc.labels?.exposed) {
-    await seat.change(async (journal, lineage) => {
-      addLabels(journal, lineage, { exposed: true });
-      journal.append(lineage[0], { type: "LabelsChanged", codes: ["EXPOSED"] });
-    });
-  }
+  if (options.exposed) await expose(seat);
   await recover(seat);
   return seat;
 }
