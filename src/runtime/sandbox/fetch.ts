@@ -1,5 +1,7 @@
 import type { JsonObject } from "../../formats/json.ts";
 import { fetchPage } from "../../tools/fetch/fetch-page.ts";
+import { namedHosts } from "../../tools/fetch/named-hosts.ts";
+import { credentialHeaders } from "../credentials.ts";
 import { masked } from "../payload.ts";
 import { currentPolicies } from "../proposal.ts";
 import type { ProvidedContext } from "../provided.ts";
@@ -9,12 +11,9 @@ const PART_LENGTH = 40_000;
 export async function fetchFor(args: JsonObject, { seat, signal }: ProvidedContext): Promise<unknown> {
   const url = new URL(String(args.url));
   const policies = await currentPolicies(seat);
-  // A private address is reached only where every contract names that very host.
-  const host = url.hostname.replace(/^\[|\]$/g, "");
-  const named = policies.every(({ contract }) =>
-    contract.authority.allowedEgress?.some((listed) => [host, url.hostname].includes(listed.toLowerCase())),
-  );
-  const page = await fetchPage(url, { signal, allow: named ? [host] : [] });
+  const egress = policies.map(({ contract }) => contract.authority.allowedEgress ?? []);
+  const allow = namedHosts(egress).flatMap(({ host, port }) => (port && port !== url.port ? [] : host));
+  const page = await fetchPage(url, { signal, allow }, (hop) => credentialHeaders(policies, "web.fetch", hop.href));
   if (!("text" in page) || (page.text.length <= PART_LENGTH && !args.offset)) return page;
   // Masked before it is cut, or a secret could be read in two halves.
   const text = masked(policies, page.text) as string;

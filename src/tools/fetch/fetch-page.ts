@@ -44,14 +44,17 @@ async function readText(response: IncomingMessage): Promise<{ contentType: strin
 }
 
 /** A redirect to another origin is returned, not followed: the new URL has to pass the contract by itself. */
-export async function fetchPage(first: URL, options: GuardedRequest): Promise<Page> {
+export async function fetchPage(
+  first: URL,
+  options: GuardedRequest,
+  headersFor: (url: URL) => Record<string, string>,
+): Promise<Page> {
   const headers = {
     "user-agent": `remit/${VERSION}`,
     accept: "text/markdown, text/*, application/json",
-    ...options.headers,
   };
   for (let url = first, redirects = 0; ; redirects++) {
-    const response = await guardedRequest(url, { ...options, headers });
+    const response = await guardedRequest(url, { ...options, headers: { ...headers, ...headersFor(url) } });
     try {
       const {
         statusCode: status = 0,

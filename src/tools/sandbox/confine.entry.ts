@@ -5,27 +5,28 @@ import { once } from "node:events";
 import { isIP } from "node:net";
 import { constants } from "node:os";
 import { SandboxManager } from "@anthropic-ai/sandbox-runtime";
-import { globMatches } from "../../config/glob.ts";
 import { messageOf } from "../../formats/errors.ts";
+import { listsHost } from "../../policy/egress.ts";
 import { isPublicAddress } from "../fetch/address-guard.ts";
+import { namedHosts } from "../fetch/named-hosts.ts";
 import type { Confinement, Job, Report } from "./confine.ts";
 
 const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
 const literally = (paths: readonly string[]) => paths.map((path) => ({ path, literal: true as const }));
 const stopped = new AbortController();
-process.on("disconnect", () => stopped.abort());
+for (const event of ["disconnect", "SIGINT", "SIGTERM", "SIGHUP"]) process.on(event, () => stopped.abort());
 
 async function start({ egress, hidden, readable, writable, frozen }: Confinement): Promise<string[]> {
   if (process.platform !== "linux" && process.platform !== "darwin") throw new Error("it needs Linux or macOS");
   const { errors, warnings } = await SandboxManager.checkDependenciesAsync();
   // A warning means that Unix sockets would stay open, and with them the store and the user's other programs.
   if (errors.length + warnings.length > 0) throw new Error([...errors, ...warnings].join("; "));
-  const allows = (host: string) => egress.every((list) => list.some((glob) => globMatches(glob.toLowerCase(), host)));
-  const named = egress.flat().filter((host) => !host.includes("*") && allows(host.toLowerCase()));
+  const allows = (host: string) => egress.every((list) => listsHost(list, host));
+  const named = namedHosts(egress);
   await SandboxManager.initialize(
     {
       network: {
-        allowedDomains: named.map((host) => (isIP(host) === 6 ? `[${host}]` : host)),
+        allowedDomains: named.map(({ host, port }) => (port ? `${host}:${port}` : host)),
         deniedDomains: [],
       },
       filesystem: {
@@ -38,18 +39,19 @@ async function start({ egress, hidden, readable, writable, frozen }: Confinement
     },
     async ({ host }) => {
       // As a URL spells it, so that 0x7f.1 is seen as the address that it is.
-      const name = URL.parse(`http://${isIP(host) === 6 ? `[${host}]` : host}`)?.hostname.replace(/^\[|\]$|\.$/g, "");
+      const name = URL.parse(`http://${isIP(host) === 6 ? `[${host}]` : host}`)?.hostname.replace(/\.$/, "");
       if (!name || !allows(name)) return { allow: false, reason: `${host} is not in the contract's allowedEgress` };
-      return isIP(name) ? isPublicAddress(name) : !/(^|\.)localhost$/.test(name);
+      const address = name.replace(/^\[|\]$/g, "");
+      return isIP(address) ? isPublicAddress(address) : !/(^|\.)localhost$/.test(name);
     },
   );
-  return LOOPBACK.filter((host) => !named.includes(host));
+  return LOOPBACK.filter((host) => !named.some((one) => one.host.replace(/^\[|\]$/g, "") === host));
 }
 
 async function run({ confinement, command, env }: Job): Promise<Report> {
   // A loopback name that the contract lists means the machine's own, through the proxy; any other is the sandbox's.
   const direct = (await start(confinement)).join(",");
-  const wrapped = await SandboxManager.wrapWithSandbox(`export NO_PROXY=${direct} no_proxy=${direct}\n${command}`);
+  const wrapped = await SandboxManager.wrapWithSandbox(`export NO_PROXY=${direct} no_proxy=${direct}\nmkdir -p "$HOME" 2>/dev/null\n${command}`);
   const child = spawn("bash", ["-c", `exec ${wrapped}`], { env, stdio: "inherit" });
   const kill = () => child.kill("SIGKILL");
   if (stopped.signal.aborted) kill();

@@ -10,6 +10,7 @@ import type { Policy } from "../../config/policy.ts";
 import { codeOf } from "../../formats/errors.ts";
 import { fileRules } from "../../policy/paths.ts";
 import { isWithin, realPath } from "../../policy/resolve-path.ts";
+import { sensitivePaths } from "../../policy/sources.ts";
 import type { Confinement } from "./confine.ts";
 
 export interface Site {
@@ -90,6 +91,13 @@ function pathsIn(globs: readonly string[] | undefined, workspace: string): strin
   return plain?.map((path) => resolve(workspace, expandHome(path))) ?? [];
 }
 
+/** What a policy keeps from commands wherever it lies: denied paths, the data broker's sources, and credentials. */
+function closedFiles(policy: Policy): string[] {
+  const { workspace, files, credentials = {} } = policy.document;
+  const keys = Object.values(credentials).flatMap(({ file }) => (file ? resolve(workspace, expandHome(file)) : []));
+  return [...pathsIn(files.deny, workspace), ...sensitivePaths(policy), ...keys];
+}
+
 export function confinementOf({ policies, home, configPath, staged, env = [] }: Site): Confinement {
   const { workspace } = policies[0].document;
   const user = realPath(homedir());
@@ -109,6 +117,7 @@ export function confinementOf({ policies, home, configPath, staged, env = [] }: 
   );
   const passes = (name: string) =>
     !name.startsWith("REMIT_") &&
+    !policies.some(({ document }) => Object.values(document.credentials ?? {}).some((held) => held.env === name)) &&
     ([...PLAIN_VARIABLES.split(" "), ...env].some((glob) => globMatches(glob, name)) ||
       policies.every(({ document }) => document.sandbox?.env?.some((glob) => globMatches(glob, name))));
   const signingKey = process.env.REMIT_SIGNING_KEY ?? "";
@@ -116,9 +125,9 @@ export function confinementOf({ policies, home, configPath, staged, env = [] }: 
     cwd: staged ?? workspace,
     hidden: [
       home,
+      ...policies.flatMap(closedFiles).filter((path) => existsSync(path)),
       ...[user, ...temps].filter((folder) => folder !== sep && !opened.some((open) => isWithin(folder, open))),
       ...(existsSync(signingKey) ? [realPath(signingKey)] : []),
-      ...policies.flatMap(({ document }) => pathsIn(document.files.deny, workspace)).filter((path) => existsSync(path)),
     ],
     readable: [
       ...opened,
@@ -137,7 +146,13 @@ export function confinementOf({ policies, home, configPath, staged, env = [] }: 
   };
   for (const folder of opened.filter((one) => statSync(one).isDirectory()))
     search(policies, folder, folder, found, folder === workspace ? Number.POSITIVE_INFINITY : DEPTH_ELSEWHERE);
-  if (staged) search(policies, staged, workspace, found, Number.POSITIVE_INFINITY);
+  if (staged) {
+    search(policies, staged, workspace, found, Number.POSITIVE_INFINITY);
+    const copies = policies
+      .flatMap(closedFiles)
+      .map((path) => isWithin(path, workspace) && join(staged, relative(workspace, path)));
+    found.hidden.push(...copies.filter((path): path is string => path !== false && existsSync(path)));
+  }
   found.frozen = found.frozen.filter((path) => writable.some((folder) => isWithin(path, folder)));
   return found;
 }
