@@ -21,9 +21,9 @@ export function listsHost(entries: readonly string[], host: string): boolean {
 }
 
 /** URL and e-mail targets may reach only the hosts in `allowedEgress`. */
-export function checkEgress(allowed: readonly string[], act: Act, reasons: Reason[], action?: Action): void {
+export function checkEgress(allowed: readonly string[], act: Act, reasons: Reason[], action: Action): void {
   const named = namedTargets(act, action);
-  const targets = action && isOutbound(act, named) ? named.concat(forgottenTargets(act, action)) : named;
+  const targets = isOutbound(act, named) ? named.concat(forgottenTargets(act, action)) : named;
   for (const target of targets) {
     const { given: value, host } = target;
     if (!reachesHost(target) || (host !== undefined && listsHost(allowed, host))) continue;

@@ -41,9 +41,11 @@ export const sensitivePaths = perPolicy((policy) =>
   }),
 );
 
-export function checkSourceFiles(policy: Policy, { acts }: Action, reasons: Reason[]): void {
+export function checkSourceFiles(policy: Policy, { acts, tool }: Action, reasons: Reason[]): void {
   const closed = sensitivePaths(policy);
-  for (const { path, given: value } of closed.length > 0 ? acts.flatMap((act) => act.paths) : []) {
+  for (const { path, given: value, guessed } of closed.length > 0 ? acts.flatMap((act) => act.paths) : []) {
+    // The broker's own arguments only look like paths.
+    if (guessed && tool.startsWith("context.")) continue;
     if (!closed.some((source) => isWithin(path, source))) continue;
     const message = `${quote(value)} is a sensitive source, which only the data broker reads`;
     reasons.push(deny("SENSITIVE_SOURCE", "context.sources", message, { value, hint: "Ask context.query about it" }));

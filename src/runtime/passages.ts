@@ -61,13 +61,14 @@ function needleOf(text: string, spaced = false): Needle {
   };
 }
 
-/** The value itself, then its host: an agent that leaks data adds it to the URL that it was given. */
+/** The value itself, then less and less of a URL: an agent that leaks data adds it to the URL that it was given. */
 function needlesOf(value: string): Needle[] {
   const text = value.slice(0, 500);
   const [target] = parseTargets(text);
   if (target?.kind === "iban" || target?.kind === "phone") return [needleOf(target.key.replace(/^\w+:/, ""), true)];
   if (target?.kind !== "url" || !target.host) return [needleOf(text)];
-  return [needleOf(text.replace(/^\w+:\/\/|\/$/g, "")), needleOf(target.host)];
+  const whole = text.replace(/^\w+:\/\/|\/$/g, "");
+  return [...new Set([whole, whole.replace(/\/?[?#].*/, ""), target.host])].map((part) => needleOf(part));
 }
 
 function passageIn(value: Json | undefined, pattern: RegExp, key = ""): string | undefined {

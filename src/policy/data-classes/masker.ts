@@ -28,6 +28,9 @@ function replaceSpans(text: string, spans: Span[]): string {
 const isBase64 = (key: string, text: string) =>
   text.length >= 64 && (key === "data" || key === "blob" || key === "base64") && !/[^A-Za-z0-9+/=]/.test(text);
 
+const opensJson = (text: string) =>
+  text[0] === "{" || text[0] === "[" || (text.charCodeAt(0) <= 32 && /^\s+[[{]/.test(text));
+
 /** JSON inside text inside JSON is followed this deep. */
 const NESTING_MAX = 3;
 
@@ -58,8 +61,7 @@ export class Masker {
       else if (text.length >= detector.lengthMin) detector.scan(text, found);
     }
     const result = spans ? replaceSpans(text, spans) : text;
-    const first = text[0];
-    return (first === "{" || first === "[") && nesting < NESTING_MAX ? this.#json(text, result, nesting) : result;
+    return opensJson(text) && nesting < NESTING_MAX ? this.#json(text, result, nesting) : result;
   }
 
   /** JSON in a text stays JSON when a number in it is masked, and its escapes hide nothing. */

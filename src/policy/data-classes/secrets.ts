@@ -5,11 +5,8 @@ import { type Detector, eachMatch, type Found, matchAt, notAfter } from "./masks
 /** Each kind of token: what comes before its first `_`, `-` or `.`, that character, and what follows. */
 const TOKENS: [prefix: string, joint: string, rest: string][] = [
   ["gh[pousr]|npm|hf|gsk|r8|sbp|shp(?:at|ss|ca|pa)|whsec|dckr_pat|lin_api|ntn", "_", "[A-Za-z0-9]{30}[\\w-]*"],
-  [
-    "github_pat|do[opr]_v1|glsa|glc|sntry[su]|lsv2_(?:pt|sk)|sb_secret|remit|rmt",
-    "_",
-    "(?=\\w{0,40}\\d)\\w{32}[\\w-]*",
-  ],
+  ["github_pat|do[opr]_v1|glsa|glc|sntry[su]|lsv2_(?:pt|sk)|sb_secret", "_", "(?=\\w{0,40}\\d)\\w{32}[\\w-]*"],
+  ["remit", "_", "(?=[\\w-]{0,42}[A-Z])[\\w-]{43}(?![\\w-])"],
   ["[sr]k_(?:live|test|prod)", "_", "[A-Za-z0-9]{16}\\w*"],
   ["sk|xai|pplx", "-", "(?=[\\w-]{0,60}[A-Za-z0-9]{16})(?=[\\w-]{0,60}\\d)[\\w-]{20}[\\w-]*"],
   ["xox[abeprs]|xapp", "-", "\\d[\\w-]{10}[\\w-]*"],
@@ -73,8 +70,8 @@ const NAME_ENDING = "(?:password|passwd|passphrase|pass|pwd|secret|key|key_base|
 const NAMED = new RegExp(`${NAME_ENDING}$`, "i");
 
 const PLACEHOLDER =
-  /^[$<{%[(*!&#@~^/.]{1}(?:[{(A-Za-z_][\w .:/{}()-]*[>})%\]]?|\W*)$|\$[{(]|\{\{|^[\^~<>=v]*\d+\.[\dx]|:\/\/|example|placeholder|change.?me|redacted|^your|x{5}|\*{3}|\.{3}|^(?:sha\d+|workspace|npm|file|env|arn)[:-]/i;
-const CODE = /[()[\]{}<>]|^[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)+!?$/;
+  /^[$<{%[(*!&#@~^/.]{1}(?:[{(A-Za-z_][\w .:/{}()-]*[>})%\]]?|\W*)$|\$[{(]|\{\{|^[\^~<>=v]*\d+\.[\dx]|:\/\/|^example|[_-]example|^0x[\da-f]{1,8}$|placeholder|change.?me|redacted|^your|x{5}|\*{3}|\.{3}|^(?:sha\d+|workspace|npm|file|env|arn|urn)[:-]/i;
+const CODE = /[()[\]{}<>]|\|\||\?\?|^[A-Za-z_$][\w$]*(?:(?:\??\.#?|::|->)[A-Za-z_$][\w$]*)+!?$/;
 const WORDS = /^[A-Za-z_./:-]+$/;
 const IDENTIFIER = /^(?:[A-Za-z][a-z]+|[A-Z]{2,}|\d{1,3}|_){1,8}$/;
 const SCHEME = /^(?:Bearer|Basic|Token) +/i;
@@ -121,11 +118,23 @@ function scanAssignments(text: string, found: Found): void {
     if (!value) return undefined;
     const end = start + value.length;
     const sentence = quote && text[end] === " " && !scheme;
-    if (!sentence && isSecretValue(name, value, Boolean(quote ?? scheme) || variable)) found(start, end);
+    if (
+      !sentence &&
+      isSecretValue(name, value, Boolean(quote) || variable || (Boolean(scheme) && /authorization$/i.test(name)))
+    )
+      found(start, end);
     // Going back over a long value for each name inside it would take more than linear time.
     return value.length > 256 ? end : undefined;
   });
 }
+
+/** In a member of its own, a password can be any words, short of those of a label or a schema. */
+const isWordyPassword = (key: string, value: string) =>
+  PASSWORD_NAME.test(key) &&
+  value.length <= 128 &&
+  !/pass|^(?:string|required|optional|hidden|invalid)\b/i.test(value) &&
+  !PLACEHOLDER.test(value) &&
+  !/[_-](?:pass|pwd)$/i.test(key);
 
 export const secrets: Detector = {
   lengthMin: 12,
@@ -133,5 +142,8 @@ export const secrets: Detector = {
     scanTokens(text, found);
     scanAssignments(text, found);
   },
-  byName: (key, value) => value.length >= 6 && NAMED.test(key) && isSecretValue(key, value.replace(SCHEME, ""), true),
+  byName: (key, value) =>
+    value.length >= 6 &&
+    NAMED.test(key) &&
+    (isSecretValue(key, value.replace(SCHEME, ""), true) || isWordyPassword(key, value)),
 };

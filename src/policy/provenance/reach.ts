@@ -1,11 +1,12 @@
 // Whom one act of a call reaches.
+import type { ToolSpec } from "../../config/sections/tools.ts";
 import { isJsonObject, type Json } from "../../formats/json.ts";
 import { fieldTexts } from "../fields.ts";
 import type { Act, Action } from "../types.ts";
 import { parseTargets, parseUrl, reachesHost, type Target } from "./targets.ts";
 import { findLinks } from "./words.ts";
 
-const URL_ARGUMENT = /(?:url|uri|host|hostname|domain|endpoint|website)s?$/i;
+const URL_ARGUMENT = /(?:url|uri|host|hostname|domain|endpoint|website|link|href)s?$/i;
 
 /** Calls `visit` with each text in a value, and the name of the member that holds it. */
 export function eachText(value: Json | undefined, visit: (text: string, key: string) => void, key = ""): void {
@@ -14,23 +15,33 @@ export function eachText(value: Json | undefined, visit: (text: string, key: str
   else if (isJsonObject(value)) for (const name of Object.keys(value)) eachText(value[name], visit, name);
 }
 
+const urlArguments = new WeakMap<ToolSpec, string[]>();
+const urlValues = new WeakMap<Action, Set<string>>();
+
+function inUrlArgument(value: string, action: Action): boolean {
+  const { spec, args } = action;
+  const paths = urlArguments.get(spec) ?? spec.targets?.filter((path) => URL_ARGUMENT.test(path)) ?? [];
+  if (!urlArguments.has(spec)) urlArguments.set(spec, paths);
+  if (paths.length === 0 || /^(?:\/(?![/\\])|file:\/\/\/)/.test(value)) return false;
+  if (!urlValues.has(action)) urlValues.set(action, new Set(fieldTexts(args, paths)));
+  return urlValues.get(action)?.has(value) === true;
+}
+
 /** The targets that the tool's description names. In an argument called `url` or the like, even `intranet` is a host. */
-export function namedTargets(act: Act, action?: Action): Target[] {
-  if (act.targets.length === 0) return [];
-  const targets = act.targets.length === 1 ? parseTargets(act.targets[0] as string) : act.targets.flatMap(parseTargets);
-  const urlArguments = action?.spec.targets?.filter((path) => URL_ARGUMENT.test(path));
-  if (!action || !urlArguments?.length) return targets;
-  const urls = new Set(fieldTexts(action.args, urlArguments).map((text) => text.trim()));
-  return targets.map((target) =>
-    target.kind === "name" && urls.has(target.given) && !/^\/(?![/\\])/.test(target.given)
-      ? { ...target, kind: "url", host: parseUrl(target.given).host }
-      : target,
-  );
+export function namedTargets(act: Act, action: Action): Target[] {
+  const targets: Target[] = [];
+  for (const value of act.targets) {
+    const parsed = parseTargets(value);
+    if (parsed.some(({ kind }) => kind !== "url") && inUrlArgument(value, action)) targets.push(parseUrl(value.trim()));
+    else for (const target of parsed) targets.push(target);
+  }
+  return targets;
 }
 
 export const isOutbound = (act: Act, targets: readonly Target[]): boolean => act.outbound || targets.some(reachesHost);
 
-const RECIPIENT_ARGUMENT = /^(?:to|b?cc|reply.?to)(?:$|[_A-Z-])|recipient|participant|attendee|invitee|guest/i;
+const RECIPIENT_ARGUMENT =
+  /^(?:to|b?cc|reply.?to)(?:$|[_-]|addr|e?mail|list)|recipient|participant|attendee|invitee|guest/i;
 
 /** The addresses in an argument such as `bcc` that the description forgot. They count as targets all the same. */
 export function forgottenTargets(act: Act, { args, spec }: Action): Target[] {

@@ -21,8 +21,8 @@ const SCHEME = /^(?:[a-z][a-z0-9+.-]*:[/\\]{2}|(?:https?|ftp|wss?):)/i;
 const BARE_URL = /^(\[[0-9a-f:.]+\]|[^\s/\\?#:@,;<>"'()[\]]+)(:\d{1,5})?([/\\?#]\S*)?$/i;
 const IPV4 = /^\d{1,3}(?:\.\d{1,3}){3}$/;
 const SCP = /^[\w.-]+@([\w.-]+):(\S*)$/;
-/** Leaves out `%` and `!`, with which an address can ask a mail server to pass the message on. */
-const EMAIL = /^([\p{L}\p{M}\p{N}_.#$&'*+=?^`{|}~/-]+)@([^\s@]+)$/u;
+/** Leaves out `%` and `!`, with which a mail server passes a message on, and what would end the host of a URL. */
+const EMAIL = /^([\p{L}\p{M}\p{N}_.$&'*+=^`{|}~-]+)@([^\s@]+)$/u;
 const IBAN = /^[a-z]{2}\d\d(?:[ \u00a0-]?[a-z0-9]){11,30}$/i;
 const PHONE = /^\+\d(?:[ ().-]{0,2}\d){6,14}$/;
 
@@ -48,7 +48,7 @@ function parseEmail(given: string): Target {
   return host ? { kind: "email", given, key: `email:${foldCase(local)}@${host}`, host } : unclear("email", given);
 }
 
-/** Whether a value with no scheme is a web address. In running text, `notes.md` is taken for a file. */
+/** Whether a value with no scheme is a web address. `notes.md` is taken for a file, though `.md` is a country's too. */
 export function isBareUrl(given: string, inText = false): boolean {
   const [, host, port, path] = BARE_URL.exec(given) ?? [];
   if (!host) return false;
@@ -57,10 +57,10 @@ export function isBareUrl(given: string, inText = false): boolean {
   if (!written) return false;
   const ending = written.toLowerCase();
   if (isCommonEnding(ending)) return true;
-  if (!inText) return ending.length === 2 || (Boolean(port ?? path) && !isFileEnding(ending));
-  if (path?.startsWith("/")) return !/^[jt]s$/.test(ending) && (ending.length === 2 || !isFileEnding(ending));
+  if (path && /^(?:[/\\]|\?\w)/.test(path)) return !/^[jt]s$/.test(ending);
+  if (isFileEnding(ending)) return false;
   // "It is done.It works" lacks a blank, and names no Italian site.
-  return ending.length === 2 && !isFileEnding(ending) && !/^[A-Z][a-z]$/.test(written);
+  return inText ? ending.length === 2 && !/^[A-Z][a-z]$/.test(written) : ending.length === 2 || port !== undefined;
 }
 
 export function nameTarget(given: string): Target {
@@ -69,6 +69,7 @@ export function nameTarget(given: string): Target {
 }
 
 function parseOne(given: string): Target {
+  if (given.startsWith("file:///")) return nameTarget(given);
   if (SCHEME.test(given) || given.startsWith("//")) return parseUrl(given);
   const at = given.indexOf("@");
   if (at > 0 && !isBareUrl(given)) {
@@ -93,13 +94,13 @@ const MAILBOX = /^([^<>]*)<([^<>]+)>$/;
 function parseMailbox(given: string): Target[] {
   const [, name = "", address = ""] = MAILBOX.exec(given) ?? [];
   if (!address.includes("@")) return parseWords(given);
-  const inName = name.split(/[\s"()]+/).filter((word) => word.includes("@") || SCHEME.test(word));
+  const inName = name.split(/[\s"()]+/).filter((word) => /@|:\/\/|\.\w+[/\\?#:]/.test(word));
   return [...inName, address.trim()].map(parseOne);
 }
 
 function parseWords(given: string): Target[] {
   const whole = parseOne(given);
-  if (!/\s/.test(given) || whole.kind === "iban" || whole.kind === "phone") return [whole];
+  if (!/\s/.test(given) || whole.kind === "url" || whole.kind === "iban" || whole.kind === "phone") return [whole];
   const parts = given.split(/\s+/).map(parseOne);
   return parts.some(({ kind }) => kind === "url" || kind === "email") ? parts : [whole];
 }
@@ -109,6 +110,12 @@ function parseMailto(given: string): Target[] {
   const copies = [...new URLSearchParams(query)].filter(([name]) => /^(?:to|cc|bcc)$/i.test(name));
   const list = [addresses, ...copies.map(([, value]) => value)].join(",");
   return /mailto:/i.test(list) || list === "" ? [unclear("email", given)] : parseTargets(list);
+}
+
+/** A comma or a blank is part of a URL, unless another plainly starts after it: joined, two hosts can spell a third. */
+function parseUrls(given: string): Target[] {
+  const parts = given.split(/(?<![\s,;])[ ,;][\s,;]*(?=https?:|www\.)/i);
+  return parts.map((part) => (part.startsWith("file:///") ? nameTarget(part) : parseUrl(part)));
 }
 
 /** Every target in one value. Only a list that holds an address is taken apart, so `Smith, Jones` stays one name. */
@@ -121,12 +128,11 @@ export function parseTargets(value: string): Target[] {
     ];
   if (/^mailto:/i.test(given)) return parseMailto(given);
   if (!/[\s,;<]/.test(given)) return [parseOne(given)];
-  // A comma is part of a URL, unless a blank or another URL follows it.
-  const pieces = SCHEME.test(given)
-    ? given.split(/[,;](?=\s|https?:|www\.)/i)
-    : (given.match(/(?:"[^"\r\n]{0,200}"|[^,;\r\n])+/g) ?? []);
+  if (SCHEME.test(given)) return parseUrls(given);
+  const pieces = given.match(/(?:"[^"\r\n]{0,200}"|[^,;\r\n])+/g) ?? [];
   const targets = pieces.flatMap((piece) => (piece.trim() === "" ? [] : parseMailbox(piece.trim())));
-  return targets.some(({ kind }) => kind !== "name") ? targets : [nameTarget(given)];
+  if (targets.every(({ kind }) => kind === "name")) return [nameTarget(given)];
+  return targets.some(({ kind }) => kind === "url") ? parseUrls(given) : targets;
 }
 
 /** Whether data sent to this target leaves for a host. */

@@ -27,7 +27,7 @@ const TOKEN = /(?:\b[a-z]{2,10}:\/\/|\bwww\.)[^\s<>"`\]]+|[^\s"<>()[\]{},;|`“�
 const QUOTED =
   /(?<![\p{L}\p{N}])(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|`([^`\n]{1,200})`|[“„‘]([^“”‘’\n]{1,200})[”“’])(?![\p{L}\p{N}])/gu;
 const SPACED_IBAN = /\b[a-z]{2}\d\d(?:[ \u00a0][a-z0-9]{4}){2,7}(?:[ \u00a0][a-z0-9]{1,4})?\b/gi;
-const SPACED_PHONE = /(?<![\w+])\+\d(?:[ ().-]{0,2}\d){6,14}(?!\w)/g;
+const SPACED_PHONE = /(?<![\w+])\+\d(?:(?!\. )[ ().-]{0,2}\d){6,14}(?!\w)/g;
 /** A count, an amount, a date or a time: the user may have meant anything by it. */
 const isBareNumber = ({ kind, given }: Target) => kind === "name" && !/\p{L}|^#\d+$/u.test(given);
 
@@ -87,7 +87,12 @@ export function wordKeys(text: string): Set<string> {
 /** What every link holds: a scheme, a dot within a word, or the start of a target in Markdown or HTML. */
 const LINK_SIGN = /:[/\\]{2}|(?:https?|ftp):|[.。．｡](?=[^\s.,;:!?)"'])|[("'=]\/\//gi;
 const WORD_END = /[\s<>"`]|$/g;
-const SCHEME_IN_WORD = /(?:[a-z][a-z0-9+]{0,15}:[/\\]{2}|(?:https?|ftp):(?=\S)|(?<=^|[("'=])\/\/(?=[^/]+\.))/i;
+const LINK_START =
+  /[a-z][a-z0-9+]{0,15}:[/\\]{2}|(?:https?|ftp):(?=\S)|(?<=^|[("'=])\/\/(?=[^/]{1,255}\.)|(?<![a-z0-9@.-])www\./i;
+/** Scripts that put no blank around a link. */
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}，、]+/u;
+/** A host after an `@` is the one that is reached, whatever stands before it. */
+const WITH_USERINFO = /(?:https?:)?\/\/[^\s/?#]{1,256}@[^\s"'<>)]+/gi;
 
 /** Undoes what a mail or chat program undoes before it shows a link. */
 function asShown(text: string): string {
@@ -99,19 +104,34 @@ function asShown(text: string): string {
     .replace(/\\(?=[.:/])|\p{Cf}/gu, "");
 }
 
+function addLink(written: string, found: Map<string, Target>): void {
+  const link = trimmed(written);
+  if (!found.has(link) && !/^[a-z]+[:.]?\/*$/i.test(link)) found.set(link, parseUrl(link));
+}
+
+/** A link runs from its start to the end of the word, since all that follows could be sent with it. */
+function linksInPart(part: string, found: Map<string, Target>): void {
+  const start = part.search(LINK_START);
+  const before = (start < 0 ? part : part.slice(0, start)).replace(/[。．｡](?=[a-z])/gi, ".");
+  if (start >= 0) addLink(part.slice(start), found);
+  for (const { 0: piece, index } of before.matchAll(/[^()[\]{},;*'=]+/g)) {
+    const bare =
+      piece.length < 4096 ? trimmed(piece.replace(/^[^/.]*:(?!\d)|^[_~-]+|[_~]$/g, "")) : piece.slice(0, 4096);
+    if (!isBareUrl(bare, true)) continue;
+    if (/[/?#]/.test(bare)) {
+      addLink(before.slice(before.indexOf(bare, index)), found);
+      return;
+    }
+    addLink(bare, found);
+  }
+}
+
 function linksInWord(word: string, found: Map<string, Target>): void {
-  for (const part of word.split(/\]\(|\|/)) {
-    const schemeAt = part.search(SCHEME_IN_WORD);
-    const before = schemeAt < 0 ? part : part.slice(0, schemeAt);
-    const links = before
-      .split(/[()[\]{},;*'=]/)
-      .map((piece) => trimmed(piece.replace(/^[^/.]*:(?!\d)|^[_~-]+/, "").replace(/[。．｡](?=[a-z])/gi, ".")))
-      .filter((piece) => piece.length < 4096 && isBareUrl(piece, true));
-    // What follows a bare link's first `=` or `,` is part of it.
-    const whole = links.length === 1 && /[/?#]/.test(links[0] as string) && before.indexOf(links[0] as string);
-    if (whole !== false && whole >= 0) links[0] = trimmed(before.slice(whole));
-    if (schemeAt >= 0) links.push(trimmed(part.slice(schemeAt)));
-    for (const link of links) if (!found.has(link) && !/^[a-z]+:?\/*$/i.test(link)) found.set(link, parseUrl(link));
+  for (const part of word.split(/\]\(|\||[,;()[\]'](?=https?:|www\.)/i)) {
+    const pathAt = part.search(/\w[/?]/);
+    const pieces = (pathAt < 0 ? part : part.slice(0, pathAt)).split(UNSPACED);
+    if (pathAt >= 0) pieces.push(pieces.pop() + part.slice(pathAt));
+    for (const piece of pieces) linksInPart(piece, found);
   }
 }
 
@@ -119,6 +139,7 @@ function linksInWord(word: string, found: Map<string, Target>): void {
 export function findLinks(given: string, found: Map<string, Target>): void {
   if (!/[.:&。．｡/]/.test(given)) return;
   const text = /[&\\]|\p{Cf}/u.test(given) ? asShown(given) : given;
+  if (text.includes("@")) for (const [link] of text.matchAll(WITH_USERINFO)) addLink(link, found);
   LINK_SIGN.lastIndex = 0;
   for (let sign = LINK_SIGN.exec(text), floor = 0; sign; sign = LINK_SIGN.exec(text)) {
     let start = sign.index + (sign[0].startsWith('"') ? 1 : 0);

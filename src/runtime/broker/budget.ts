@@ -4,7 +4,7 @@ import { DAY_MS, durationMs } from "../../formats/duration.ts";
 import type { JsonObject } from "../../formats/json.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
 import { type Draft, NEAR_REPEAT, refusal } from "../../tools/broker/sensitive.ts";
-import type { Core } from "../core.ts";
+import type { Seat } from "../seat.ts";
 
 const QUERIES_DEFAULT = 50;
 /** A near-repeat is looked for among this many of the latest answers, however old. */
@@ -15,7 +15,7 @@ const TRACES = `SELECT trace FROM broker_queries WHERE source = ? AND trace IS N
 
 /** Charges one query, and returns the drafted answer or a refusal. A refusal tells something too, so it is charged. */
 export async function charge(
-  core: Core,
+  { core, frame }: Seat,
   policies: readonly Policy[],
   table: string,
   draft: Draft,
@@ -44,9 +44,10 @@ export async function charge(
     const narrows = [...earlier].some((trace) => draft.narrows?.(JSON.parse(trace)));
     const trace = draft.trace && !narrows ? JSON.stringify(draft.trace) : null;
     tx.write(
-      "INSERT INTO broker_queries (source, at_ms, trace) VALUES (?, ?, ?)",
+      "INSERT INTO broker_queries (source, at_ms, run_id, trace) VALUES (?, ?, ?, ?)",
       source,
       nowMs,
+      frame.doc.id,
       trace && earlier.has(trace) ? null : trace,
     );
     tx.sync();

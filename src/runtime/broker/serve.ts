@@ -120,6 +120,6 @@ export function querySource(seat: Seat, asked: Asked & Query): Promise<JsonObjec
     } catch (error) {
       draft = { answer: refusalOf(error, asked.sourceId) };
     }
-    return charge(core, source.policies, `${path}\n${table.name ?? ""}`, draft);
+    return charge(seat, source.policies, `${path}\n${table.name ?? ""}`, draft);
   });
 }

@@ -4,7 +4,7 @@ import { sha256Hex } from "../../ledger/hash.ts";
 import { maskOf } from "../../policy/data-classes/masks.ts";
 import { type DecimalMark, numbersOf } from "./numbers.ts";
 import { type Query, rowsWhere, SAMPLE_ROWS, schemaOf, total, valueKey } from "./query.ts";
-import { columnIndex, plain, type Table } from "./table.ts";
+import { columnIndex, columnKind, plain, type Table } from "./table.ts";
 
 export function refusal(code: string, message: string): JsonObject {
   return { shape: "refusal", code, message };
@@ -126,7 +126,8 @@ export class SensitiveTable {
     const table = this.#table;
     const filter = where ? columnIndex(table, where.column) : 0;
     const summed = operation === "count" || column === undefined ? -1 : columnIndex(table, column);
-    if (filter < 0 || (operation !== "count" && summed < 0)) return { answer: UNANSWERABLE };
+    if (filter < 0 || (operation !== "count" && (summed < 0 || columnKind(table, summed) !== "number")))
+      return { answer: UNANSWERABLE };
     let rows = where ? rowsWhere(table, filter, where.equals) : [...table.rows.keys()];
     let band: JsonObject = countBand(rows.length, groupMin);
     if (operation !== "count") {

@@ -1,0 +1,175 @@
+import assert from "node:assert/strict";
+import { createHash, generateKeyPairSync, randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import fc from "fast-check";
+import { codes, counted, ROOT } from "../support/site.ts";
+import { desk, everythingStored } from "./support.ts";
+
+const ALL = ["secrets", "payment-cards", "ibans", "email-addresses", "phone-numbers"];
+const mask = (name) => `[remit-masked${":"}${name}]`;
+/** Fixed bytes that look random. The tokens below are put together here, so that no scanner takes them for real. */
+const noise = (length, encoding = "base64url") =>
+  createHash("shake256", { outputLength: length }).update("seed").digest(encoding);
+const letters = (length) =>
+  noise(length * 2)
+    .replace(/[_-]/g, "")
+    .slice(0, length);
+const GITHUB = `ghp_${letters(36)}`;
+
+async function prohibiting(t, prohibitedDataClasses, more = {}) {
+  const made = await desk(t, { config: { context: { prohibitedDataClasses }, limits: { repeats: 100_000 }, ...more } });
+  return { ...made, shown: async (output) => (await made.call("read", {}, output)).value };
+}
+
+/** Each case is a text with the part to be masked between « and ». */
+async function assertMasks(shown, name, cases) {
+  for (const text of cases) assert.equal(await shown(text.replace(/[«»]/g, "")), text.replace(/«[^»]*»/g, mask(name)));
+}
+
+test("secrets are known by their prefix or their name", async (t) => {
+  const { shown } = await prohibiting(t, ["production-secrets"]);
+  const pem = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" }).trim();
+  await assertMasks(shown, "secrets", [
+    `use «${GITHUB}».`,
+    `line\\n«${GITHUB}»`,
+    `«AKIA${"IOSFODNN7EXAMPLE"}», aws_secret_access_key = «wJalrXUtnFEMI/K7MDENG/bPxRfiCY${"EXAMPLEKEY"}»`,
+    `«sk-ant-api03-${letters(60)}» «sk-proj-${letters(48)}» «sk_live_${letters(24)}» «xoxb-${"1234567890"}-${letters(24)}»`,
+    `«AIza${letters(35)}» «github_pat_11${letters(60)}» «glpat-${letters(20)}» «npm_${letters(36)}» «remit_${noise(32)}»`,
+    `jwt «eyJ${letters(20)}.eyJ${letters(40)}.${letters(43)}»`,
+    `before\n«${pem}»\nafter`,
+    `«${pem.slice(0, 75)}»`,
+    `{"key":"«${pem.replaceAll("\n", "\\n")}»"}`,
+    "postgres://app:«s3cr3t»@db.test/app",
+    `Authorization: Bearer «${letters(30)}»`,
+    `PORT=80\r\nDB_PASSWORD=«correcthorse»\r\nexport API_KEY="«${noise(16, "hex")}»"\nSLACK_TOKEN=«${letters(12)}9»`,
+    "db:\n  password: «hunter2!»\n",
+    `{"body":"{\\"client_secret\\":\\"«${letters(24)}»\\"}"}`,
+    `https://a.test/?access_token=«${letters(30)}»&page=2`,
+  ]);
+  assert.deepEqual(await shown({ user: "kim", password: "open sesame", apiKey: noise(16, "hex") }), {
+    user: "kim",
+    password: mask("secrets"),
+    apiKey: mask("secrets"),
+  });
+});
+
+test("hashes, UUIDs, lockfiles, images, code and ordinary numbers are left as they are", async (t) => {
+  const { shown } = await prohibiting(t, ALL, { dataClasses: { badge: "[A-Z]{3}\\d\\d" } });
+  const lockfile = readFileSync(join(ROOT, "package-lock.json"), "utf8").replace(/"deprecated".*/g, '"":0,');
+  for (const output of [
+    lockfile,
+    JSON.parse(lockfile),
+    `commit ${noise(20, "hex")} sha256:${noise(32, "hex")} sha512-${noise(64, "base64")} de89${noise(9, "hex")}`,
+    { id: randomUUID(), token: randomUUID(), nextPageToken: letters(40), max_tokens: 1_000_000, key: noise(16, "hex") },
+    "41111111-1111-1111-4111-111111111111 0.4111111111111111 4111111111111112 1735689600000 4111111111111111110",
+    "const token = await getToken(); password: string; apiKey: process.env.API_KEY, secret: this.#secret1",
+    'API_KEY=${API_KEY}\nPASSWORD=<your password>\nSECRET=changeme\n"password": "Enter your password"',
+    "task-management-system-for-2024-and-beyond sk-learn-is-not-a-key-at-all -----BEGIN PRIVATE KEY----- marks a key",
+    "2024-05-13 10:20:30 +0100, 01-05-2024 10, 192.168.100.200, v1.22.333.4444, 1 234 567.89, +12345678.90",
+    "git@github.com:a/b.git react@18.2.0 icon@2x.png @types/node",
+    { content: [{ type: "image", data: noise(300_000, "base64") }] },
+  ])
+    assert.equal(await shown(output), output);
+  const images = await prohibiting(t, ["badge"], { dataClasses: { badge: "[A-Z]{3}\\d\\d" } });
+  const image = { type: "image", data: noise(30_000, "base64") };
+  assert.equal(await images.shown(image), image);
+});
+
+test("cards, IBANs, e-mail addresses, phone numbers and the user's own patterns are masked", async (t) => {
+  const { shown } = await prohibiting(t, [...ALL, "badge"], { dataClasses: { badge: "EMP-\\d{4}|(x+x+)+y" } });
+  await assertMasks(shown, "payment-cards", [
+    "«4111111111111111», «4111 1111 1111 1111» 123, «5555-5555-5555-4444» and «3782 822463 10005».",
+    "2024 «4242 4242 4242 4242» 12/29",
+    "card-«4242424242424242»",
+  ]);
+  await assertMasks(shown, "ibans", [
+    "«DE89370400440532013000», «gb29 nwbk 6016 1331 9268 19» «BE68 5390 0754 7034» from DE89370400440532013001",
+  ]);
+  await assertMasks(shown, "email-addresses", [
+    "Kim <«kim.o'lee+x@mail.corp.test»>, '«zoë@bücher.de»'. ?to=«a%40b.test»",
+  ]);
+  await assertMasks(shown, "phone-numbers", [
+    "«+49 30 1234567», «+1 (415) 555-2671», «(415) 555-2671», «415-555-2671» or «020 7946 0958».",
+  ]);
+  await assertMasks(shown, "badge", [`😀 «EMP-1234» ${"x".repeat(5000)}`]);
+});
+
+test("masking reaches numbers, members' names and JSON inside text, which stays JSON", async (t) => {
+  const { shown } = await prohibiting(t, ALL);
+  const card = mask("payment-cards");
+  assert.deepEqual(await shown({ card: 4111111111111111, big: 6011111111111117n, phone: 4155552671 }), {
+    card,
+    big: card,
+    phone: mask("phone-numbers"),
+  });
+  const byName = await shown({ "a@x.test": 1, "b@x.test": 2 });
+  assert.deepEqual(Object.values(byName), [1, 2]);
+  assert.doesNotMatch(JSON.stringify(byName), /@/);
+  const inner = await shown('{"card":4111111111111111,"to":"kim\\u0040corp.test","n":1}');
+  assert.deepEqual(JSON.parse(inner), { card, to: mask("email-addresses"), n: 1 });
+  assert.deepEqual(JSON.parse(await shown('\n {"card":4111111111111111}')), { card });
+});
+
+test("a prohibited class is denied in arguments, and is in no result, error or stored byte", async (t) => {
+  const { site, remit, run, call } = await prohibiting(t, ["payment-cards"]);
+  const card = "4111 1111 1111 1111";
+  const tool = counted();
+  const results = [
+    await run.call({ tool: "note", args: { text: { deep: [`pay with ${card}`] } } }, tool),
+    await run.call({ tool: "note", args: { [card]: true } }, tool),
+    await call("read", {}, `The card is ${card}`),
+    await run.call({ tool: "read", args: { n: 1 } }, () => Promise.reject(new Error(`declined: ${card}`))),
+  ];
+  await run.input(`My card is ${card}`);
+  await remit.startRun({ objective: `Charge ${card}`, facts: { card } });
+  assert.deepEqual(
+    results.map(({ status }) => status),
+    ["denied", "denied", "done", "failed"],
+  );
+  assert.match(results[0].reasons[0].message, /"text" holds data of the class payment-cards/);
+  assert.equal(tool.calls.length, 0);
+  const stored = await everythingStored(site, remit);
+  assert.match(stored, /The card is/);
+  assert.doesNotMatch(JSON.stringify(results) + stored, /4111 1111/);
+});
+
+test("secrets stay out of the store under every contract, while the tool and the model get the real thing", async (t) => {
+  const { site, remit, run } = await desk(t);
+  const tool = counted(({ text }) => `saved ${text}`);
+  const call = { tool: "note", args: { text: GITHUB }, callId: "one" };
+  assert.equal((await run.call(call, tool)).value, `saved ${GITHUB}`);
+  assert.equal((await run.call(call, tool)).value, `saved ${mask("secrets")}`);
+  assert.deepEqual(tool.calls, [{ text: GITHUB }]);
+  assert.ok(!(await everythingStored(site, remit)).includes(GITHUB));
+});
+
+test("a masked file cannot be saved back, even in observe mode", async (t) => {
+  for (const mode of ["enforce", "observe"]) {
+    const tools = { save: { effect: "reversible", paths: ["path"] } };
+    const { site, run, shown } = await prohibiting(t, ["secrets"], { tools, mode });
+    const original = `PORT=80\nTOKEN=${GITHUB}\n`;
+    site.write("app.env", original);
+    const content = (await shown(site.read("app.env"))).replace("80", "8080");
+    const result = await run.call({ tool: "save", args: { path: "app.env", content } }, (args) =>
+      site.write(args.path, args.content),
+    );
+    assert.deepEqual([result.status, codes(result)], ["denied", ["MASKED_VALUE"]]);
+    assert.equal(site.read("app.env"), original);
+  }
+});
+
+test("a value is masked wherever it stands in other text, and masking twice changes nothing", async (t) => {
+  const { shown } = await prohibiting(t, ALL);
+  const value = fc.constantFrom(GITHUB, "4111111111111111", "DE89370400440532013000", "kim@corp.test", "+14155552671");
+  const gap = fc.constantFrom(" ", "\n", '"', "=", ", ", "(", ">", "\t");
+  await fc.assert(
+    fc.asyncProperty(fc.string(), gap, value, gap, fc.string(), async (...parts) => {
+      const once = await shown(parts.join(""));
+      assert.ok(!once.includes(parts[2]), once);
+      assert.equal(await shown(once), once);
+    }),
+    { seed: 7, numRuns: 300 },
+  );
+});
