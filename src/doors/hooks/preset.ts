@@ -43,13 +43,13 @@ known: [                                          # sites that may be read unask
 tools:
   # Claude Code, and the tools that Codex and Cursor name alike
   Bash: &shell { effect: irreversible, approval: standing, shell: command }   # judged part by part
-  Read: &read { effect: read, paths: [file_path, path, dir_path, include] }
+  Read: &read { effect: read, paths: [file_path, path, dir_path] }
   Write: &edit { effect: reversible, paths: [file_path, notebook_path, path] }
+  Grep: &search { effect: read, paths: [path, dir_path, glob, include, include_pattern], recursive: true }
   WebFetch: &fetch { effect: read, targets: [url] }
   WebSearch: &inert { effect: read, polls: true }                             # touches no file of yours
   Monitor: *shell
   Glob: *read
-  Grep: *read
   LSP: *read
   "*Edit": *edit
   Agent: *inert
@@ -71,10 +71,11 @@ tools:
   Delete: *edit
   # Gemini CLI
   run_shell_command: *shell
-  read_*file*: *read
+  read_file: *read
+  read_many_files: *search
   list_directory: *read
   glob: *read
-  grep_search: *read
+  grep_search: *search
   write_file: *edit
   replace: *edit
   web_fetch: *fetch

@@ -82,6 +82,11 @@ export async function runHook(argv: string[]): Promise<never> {
     setTimeout(fail, seconds * 1000, new RemitError("UNAVAILABLE", `it had no answer in ${seconds} s`, { hint }));
     const text = await readInput();
     const { env } = process;
+    if (env.REMIT_RELAY) {
+      // Inside `remit sandbox` the home is hidden, so a process outside answers.
+      const answer = await (await import("../../tools/sandbox/relay.ts")).askRelay(env.REMIT_RELAY, host, text);
+      return end(answer.stdout, answer.stderr, answer.code);
+    }
     try {
       payload = parseJson(text);
     } catch {

@@ -1,0 +1,201 @@
+// Programs that make, move and remove files.
+import { tmpdir } from "node:os";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { isWithin } from "../../resolve-path.ts";
+import type { Call, Program } from "../call.ts";
+import { Options } from "../options.ts";
+import { couldBeAnything, FETCHED, NAME } from "../values.ts";
+
+const RECURSIVE = "-r -R --recursive";
+
+/** Each source with the path that it gets. */
+function placed(call: Call, options: Options): [source: string, target: string][] {
+  const folder = options.value("-t --target-directory");
+  const sources = [...options.operands];
+  const destination = folder ?? (sources.length > 1 ? sources.pop() : ".") ?? ".";
+  const isFolder =
+    folder !== undefined ||
+    sources.length > 1 ||
+    destination.endsWith("/") ||
+    call.shell.disk.isFolder(call.locate(destination) ?? "");
+  const into = isFolder && !options.has("-T --no-target-directory");
+  return sources.map((source) => [source, into ? `${destination}/${basename(source)}` : destination]);
+}
+
+/** Notes a copy's target, and the guarded files that a folder's files would land on. */
+export function land(call: Call, source: string, target: string): void {
+  const { disk, around } = call.shell;
+  const [from, to] = [call.locate(source), call.locate(target)];
+  call.write(target, { content: call.content(source) });
+  if (from === undefined || to === undefined) return;
+  disk.copies.set(to, disk.copies.get(from) ?? from);
+  if (!disk.isFolder(from)) return;
+  disk.folders.add(to);
+  if (!isWithin(to, around.workspace)) return;
+  const landing = disk.guardedBelow(to).filter((path) => disk.stat(join(from, relative(to, path))));
+  const brought = disk.guardedBelow(from).map((path) => join(to, relative(from, path)));
+  for (const path of [...landing, ...brought]) if (!around.isDenied(path) || disk.stat(path)) call.write(path);
+}
+
+function copy(call: Call): unknown {
+  const options = call.options("-t -S -m -o -g --target-directory --suffix --mode --owner --group");
+  if (call.name === "install" && options.has("-d")) return makeFolders(call);
+  for (const [source, target] of placed(call, options)) {
+    if (call.name === "mv") call.remove(source, true);
+    else if (options.has("-l --link")) call.write(source);
+    else call.read(source, options.has(`${RECURSIVE} -a --archive`));
+    land(call, source, target);
+  }
+}
+
+function link(call: Call): void {
+  const options = call.options("-t -S --target-directory");
+  const isSymbolic = options.has("-s --symbolic");
+  for (const [source, target] of placed(call, options)) {
+    const path = call.locate(target);
+    const from = isSymbolic && path && !options.has("-r") ? call.in(dirname(path)) : call;
+    // A hard link is the file itself under another name, and no later look can tell.
+    if (isSymbolic) from.read(source);
+    else call.write(source);
+    call.write(target);
+    const leadsTo = from.locate(source);
+    if (leadsTo === undefined) call.unresolved("it cannot be told where the link leads");
+    else if (path) call.shell.disk.links.set(path, leadsTo);
+  }
+}
+
+/** A new file or folder destroys nothing, so one whose name is not known does not ask. */
+function makeFolders(call: Call): string {
+  call.changes();
+  for (const given of call.options("-m -d -t -r --mode --date --reference").operands) {
+    const path = call.locate(given);
+    if (path === undefined) continue;
+    if (call.name === "touch" || !call.shell.disk.isFolder(path)) call.write(given);
+    if (call.name !== "touch") call.shell.disk.folders.add(path);
+  }
+  return "";
+}
+
+function changeMode(call: Call): void {
+  // In `chmod -x file` the mode looks like an option.
+  const args = call.args.map((arg) => (/^-[rwxXst]+$/.test(arg) ? `a${arg}` : arg));
+  const options = new Options(args, "--reference");
+  const [mode = "", ...paths] = options.has("--reference") ? ["", ...options.operands] : options.operands;
+  if (call.name === "chmod" && /^0?[2-7]\d{3}$|[+=][rwx]*s/.test(mode)) call.tag("system");
+  for (const path of paths) {
+    const content = call.content(path);
+    call.write(path, { recursive: options.has(RECURSIVE), content });
+  }
+}
+
+function unpack(call: Call, archive: string | undefined, folder = "."): void {
+  if (archive !== undefined) call.read(archive);
+  const isFetched = (archive === undefined ? call.stdin : call.content(archive))?.includes(FETCHED);
+  call.write(folder);
+  if (isFetched) call.shell.disk.written.set(`${call.locate(folder)}/`.replace(/\/*$/, "/"), FETCHED);
+}
+
+function tar(call: Call): void {
+  const [first = "", ...rest] = call.args;
+  const valued = "-f -C -T -X -I --file --directory --exclude --files-from --to-command --use-compress-program";
+  const options = new Options([first.replace(/^(?=[a-z])/i, "-"), ...rest], valued);
+  const archive = options.value("-f --file");
+  const folder = options.value("-C --directory");
+  for (const command of options.values("-I --to-command --use-compress-program --checkpoint-action"))
+    call.script(command.replace(/^exec=/, ""));
+  if (options.has("-x --extract --get")) {
+    if (options.has("-P --absolute-names")) call.unresolved("the archive may name files anywhere");
+    unpack(call, archive, folder);
+    for (const member of options.operands) call.in(folder).write(member);
+  } else if (options.has("-c -r -u --create --append --update")) {
+    for (const path of options.operands) call.in(folder)[options.has("--remove-files") ? "remove" : "read"](path, true);
+    if (archive?.includes(":")) call.tag("upload", archive);
+    else if (archive) call.write(archive);
+  } else if (archive) call.read(archive);
+}
+
+/** The files that a patch names. */
+export function applyPatch(call: Call, patches: string[]): void {
+  call.changesFolder();
+  for (const patch of patches.length > 0 ? patches : ["-"]) {
+    call.read(patch);
+    const text = call.content(patch) ?? call.shell.disk.text(call.locate(patch) ?? "") ?? "";
+    for (const [, path = ""] of text.matchAll(
+      /^(?:\+\+\+|---|rename to|\*\*\* (?:\w+ File|Move to):) (?:[ab]\/)?(\S+)/gm,
+    )) {
+      if (!couldBeAnything(path)) call.write(path);
+    }
+  }
+}
+
+export const FILES: Record<string, Program> = {
+  "rm unlink rmdir shred srm trash trash-put rimraf del-cli"(call) {
+    const options = call.options("-n -s --iterations --size");
+    const recursive = options.has(RECURSIVE) || !/^(?:rm|unlink|rmdir|shred)$/.test(call.name);
+    call.changes();
+    for (const path of options.operands) call.remove(path, recursive);
+    return "";
+  },
+  "cp mv install ditto": copy,
+  "ln link": link,
+  "mkdir touch mkfifo": makeFolders,
+  "chmod chown chgrp setfacl": changeMode,
+  "tar bsdtar": tar,
+  "truncate fallocate sponge dos2unix unix2dos rename vi vim nvim nano ed ex emacs"(call) {
+    const options = call.options("-s -l -r -c --size --length");
+    for (const command of [...options.values("-c"), ...options.operands, call.stdin ?? ""]) {
+      const escaped = /^[+:]?!(.+)/m.exec(command)?.[1];
+      if (escaped) call.script(escaped);
+    }
+    for (const path of options.operands) call.write(path);
+  },
+  tee(call) {
+    for (const path of call.options().operands) call.write(path, { content: call.stdin });
+    return call.stdin;
+  },
+  dd(call) {
+    for (const arg of call.args) if (arg.startsWith("if=")) call.read(arg.slice(3));
+    for (const arg of call.args) if (arg.startsWith("of=")) call.write(arg.slice(3), { content: call.derived() });
+  },
+  mktemp(call) {
+    const options = call.options("-p --suffix");
+    const [template] = options.operands;
+    const temp = options.value("-p --tmpdir") ?? call.state.variables.get("TMPDIR")?.[0] ?? tmpdir();
+    const folder = template === undefined || options.has("-t -p --tmpdir") ? temp : ".";
+    // The mark keeps each call's file apart from the others.
+    const name = `${(template ?? "tmp.XXX").replace(/X{3,}/, NAME)}${call.shell.disk.folders.size}`;
+    const path = call.in(folder).locate(name);
+    if (path === undefined) return undefined;
+    call.write(path);
+    call.shell.disk.folders.add(options.has("-d --directory") ? path : resolve(path, NAME));
+    return `${path}\n`;
+  },
+  "gzip gunzip bzip2 bunzip2 xz unxz zstd split"(call) {
+    const options = call.options("-l -b -n -S");
+    for (const path of options.operands) {
+      if (options.has("-c -t --stdout --test") || call.name === "split") call.read(path);
+      else call.write(path, { recursive: options.has("-r") });
+    }
+    if (call.name === "split") call.changesFolder();
+  },
+  zip(call) {
+    const excluded = call.args.indexOf("-x");
+    const options = new Options(excluded < 0 ? call.args : call.args.slice(0, excluded), "-P");
+    const [archive = "", ...paths] = options.operands;
+    call.write(archive);
+    for (const path of paths) call[options.has("-m") ? "remove" : "read"](path, options.has("-r"));
+  },
+  unzip(call) {
+    const options = call.options("-d -P -x");
+    if (options.has("-l -p -t -v")) call.read(options.operands[0] ?? "");
+    else unpack(call, options.operands[0], options.value("-d"));
+  },
+  "patch apply_patch"(call) {
+    const options = call.options("-i -d -p -o --input --directory");
+    const [file, ...patches] = options.operands;
+    const inner = call.in(options.value("-d --directory"));
+    if (call.name === "apply_patch") return applyPatch(inner.with({ stdin: file ?? call.stdin }), []);
+    for (const path of [file ?? "", ...options.values("-o")]) inner.write(path);
+    applyPatch(inner, [...patches, ...options.values("-i --input")]);
+  },
+};

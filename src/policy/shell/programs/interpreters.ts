@@ -1,0 +1,110 @@
+// Shells and the interpreters of other languages.
+import { basename } from "node:path";
+import type { Call, Program } from "../call.ts";
+import { judgeCode } from "../inline-code.ts";
+import { FETCHED, UNKNOWN } from "../values.ts";
+import { SUBCOMMANDS } from "./catalogue.ts";
+import { judgeTaskName, unknownProgram } from "./unknown.ts";
+
+const SHELLS = "sh bash zsh dash ash ksh mksh fish csh tcsh";
+const REMIT_SCRIPT = /(?:^|\/)(?:remit(?:\.js)?|dist\/hook(?:-main)?\.cjs)$/;
+
+/** A script is seen only if this same command wrote it. Otherwise there is only its name to go by. */
+export function runFile(call: Call, file: string, language?: "shell" | "other", parameters = call.args): void {
+  const content = call.content(file);
+  call.changes();
+  if (call.locate(file) !== undefined) call.read(file);
+  judgeTaskName(call, basename(file).replace(/\.\w+$/, ""));
+  if (content === undefined) return;
+  const isShell = language ? language === "shell" : !/^#!.*(?:python|node|ruby|perl|php)/.test(content);
+  // A file that a build step wrote is no more hidden than one that was there before.
+  if (content === UNKNOWN && !language) return;
+  if (isShell) call.with({ stdin: undefined }).script(content, parameters);
+  else judgeCode(call, content);
+}
+
+function shell(call: Call): string | undefined {
+  const options = call
+    .with({}, [call.name, ...call.args.map((arg) => arg.replace(/^\+(?=\w+$)/, "-"))])
+    .options("-o -O --rcfile --init-file", true);
+  const [first, ...rest] = options.operands;
+  if (options.has("-n")) return void call.read(first ?? "");
+  if (options.has("-c --command")) return call.script(first ?? UNKNOWN, rest.slice(1));
+  if (first === undefined || first === "-" || options.has("-s")) {
+    return call.with({ stdin: undefined }).script(call.stdin ?? (options.has("-i") ? UNKNOWN : ""), options.operands);
+  }
+  runFile(call, first, "shell", rest);
+  return void unknownProgram(call.with({}, [first, ...rest]));
+}
+
+interface Language {
+  /** Its options that hold code, and the others that take a value. */
+  code: string;
+  valued?: string;
+}
+
+function interpreter({ code, valued = "" }: Language): Program {
+  return (call) => {
+    // In `perl -pi -e` and `-i.bak`, what follows the i is a suffix.
+    const isPerlish = /^(?:perl|ruby)$/.test(call.name);
+    const inPlace = isPerlish && call.args.some((arg) => /^-[a-z\d]*i/.test(arg));
+    const args = isPerlish ? call.args.map((arg) => arg.replace(/^(-[a-z\d]*?i)\..*/, "$1")) : call.args;
+    const moduleAt = call.name.includes("py") ? args.findIndex((arg) => /^-[BuIEsSO]*m/.test(arg)) : -1;
+    if (
+      moduleAt >= 0 &&
+      args.slice(0, moduleAt).every((arg, at) => arg[0] === "-" || /^-[WX]$/.test(args[at - 1] ?? ""))
+    ) {
+      const argv = [args[moduleAt]?.replace(/^-\w*?m/, "") ?? "", ...args.slice(moduleAt + 1)].filter(Boolean);
+      return call.run(argv[0] === "json.tool" ? ["cat", "-n", ...argv.slice(1)] : argv);
+    }
+    const options = call.with({}, [call.name, ...args]).options(`${code} ${valued}`, true);
+    const snippets = options.values(code);
+    const [file, ...rest] = options.operands;
+    if (snippets.length > 0 || file === undefined || file === "-") {
+      if (snippets.length === 0 && call.stdin === undefined && /^-(?:v|V|-version)$/.test(args.join()))
+        return undefined;
+      judgeCode(call, snippets.length > 0 ? snippets.join("\n") : (call.stdin ?? ""), options.operands);
+      for (const path of options.operands) {
+        if (inPlace) call.write(path);
+        else if (isPerlish) call.read(path);
+        else call.mention(path);
+      }
+      return call.changesFolder();
+    }
+    const script = call.with({}, [file, ...rest]);
+    if (REMIT_SCRIPT.test(file) || file.includes("remit-runtime/")) return call.run(["remit", ...rest]);
+    if (/^(?:https?|npm|jsr):/.test(file) || file.includes(FETCHED)) call.tag("downloaded-code");
+    runFile(call, file, "other");
+    const isListed =
+      /node_modules\/\.bin\//.test(file) ||
+      Object.keys(SUBCOMMANDS).some((names) => names.split(" ").includes(script.name));
+    return isListed ? call.run([script.name, ...rest]) : unknownProgram(script);
+  };
+}
+
+export const javascript = interpreter({
+  code: "-e -p -pe --eval --print",
+  valued: "-r -C --require --import --loader --env-file --conditions --test-name-pattern --test-reporter --input-type",
+});
+
+export const INTERPRETERS: Record<string, Program> = {
+  [SHELLS]: shell,
+  "source ."(call) {
+    const [file = "", ...rest] = call.args;
+    runFile(call, file, "shell", rest);
+    call.read(file);
+  },
+  "python pypy py ipython": interpreter({ code: "-c", valued: "-W -X" }),
+  "node nodejs tsx ts-node zx": javascript,
+  "perl ruby": interpreter({ code: "-e -E", valued: "-I -M -m -r -F" }),
+  php: interpreter({ code: "-r", valued: "-d -c -S -t" }),
+  "lua luajit rscript julia elixir groovy tclsh expect": interpreter({ code: "-e -c" }),
+  deno(call) {
+    const [verb = "", ...rest] = call.args;
+    if (verb === "publish") return call.tag("publish");
+    if (verb === "eval") return judgeCode(call, rest.join("\n"));
+    if (call.args.some((arg) => /^(?:https?|npm|jsr):/.test(arg)) && !/^(?:add|doc|info)$/.test(verb))
+      call.tag("downloaded-code");
+    return verb === "run" ? javascript(call.with({}, ["deno", ...rest])) : unknownProgram(call);
+  },
+};

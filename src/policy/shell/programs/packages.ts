@@ -1,0 +1,146 @@
+// Package managers. Installing from a registry into the project is everyday work; any other source or place is not.
+import { dirname, join } from "node:path";
+import type { Call, Program, Tag } from "../call.ts";
+import { couldBeAnything, FETCHED, wordsOf } from "../values.ts";
+import { COMMON_TOOLS, type Kind } from "./catalogue.ts";
+import { javascript } from "./interpreters.ts";
+import { judgeSubcommand } from "./subcommands.ts";
+import { judgeTaskName, unknownProgram } from "./unknown.ts";
+
+const NODE_RULES: [Kind, string][] = [
+  ["change", "publish --dry-run"],
+  [
+    "publish",
+    "publish|pub|publ*|unpublish|deprecate|owner|access|team, dist-tag add|rm, npm publish, workspace * publish",
+  ],
+  ["credentials", "login|logout|adduser|token, config get *_auth*|*Token*"],
+  ["system", "config|c set|delete|edit, set, global add|remove|upgrade"],
+  ["read", "ls|list|view|info|show|outdated|why|explain|search|root|prefix|whoami|help, config get|list, pkg get"],
+];
+const PYTHON_RULES: [Kind, string][] = [
+  ["publish", "publish|upload"],
+  ["system", "config set|unset|edit, self|tool install|update|uninstall|upgrade, --break-system-packages"],
+  ["read", "list|show|freeze|check|tree, pip list|show|freeze"],
+];
+const OFFICIAL_REGISTRY =
+  /^https:\/\/(?:registry\.(?:npmjs\.org|yarnpkg\.com)|pypi\.org|download\.pytorch\.org)(?:\/|$)/;
+const FOREIGN_SOURCE = /(?:^|[@=\s])(?:https?:|ftp:|git[+:@]|ssh:|github:|gitlab:|bitbucket:|gist:)/;
+/** What a project's own script is still asked about. */
+const SHIPS: Tag[] = ["push", "publish", "deploy"];
+
+function manifestOf(call: Call): Record<string, Record<string, string> | undefined> {
+  const path = call.locate("package.json") ?? "";
+  try {
+    return JSON.parse((call.shell.disk.content(path) ?? call.shell.disk.text(path) ?? "").trimStart()) ?? {};
+  } catch {
+    return {};
+  }
+}
+
+function isInstalled(call: Call, name: string): boolean {
+  const { disk, installed } = call.shell;
+  if (installed.has(name) || wordsOf(COMMON_TOOLS).includes(name)) return true;
+  const { dependencies, devDependencies } = manifestOf(call);
+  if (Object.hasOwn({ ...dependencies, ...devDependencies }, name)) return true;
+  for (let folder = call.locate(".") ?? "/"; ; folder = dirname(folder)) {
+    if (["node_modules/.bin", "node_modules", ".venv/bin"].some((place) => disk.stat(join(folder, place, name))))
+      return true;
+    if (folder === dirname(folder)) return false;
+  }
+}
+
+/** `npx` and its kin, which fetch a package that is not there and run it. */
+function runPackage(call: Call, args: string[]): string | undefined {
+  const options = call
+    .with({}, [call.name, ...args])
+    .options("-p -c -w --package --call --workspace --from --with --python --registry --prefix", true);
+  const [spec = "", ...rest] = options.operands;
+  const packages = options.values("-p --package --from");
+  const fetches = !call.args.some((arg) => /^--(?:no|no-install|offline)$/.test(arg));
+  const named = packages.length > 0 ? packages : spec ? [spec] : [];
+  if (fetches && (options.has("--registry") || !named.every((name) => isInstalled(call, name))))
+    call.tag("downloaded-code");
+  for (const command of options.values("-c --call")) call.script(command);
+  call.changes();
+  return spec
+    ? call.run([
+        spec
+          .replace(/(?<=.)@.*/, "")
+          .replace(/^@.*\//, "")
+          .replace(/-runtime$/, ""),
+        ...rest,
+      ])
+    : undefined;
+}
+
+function judgeSources(call: Call): void {
+  for (const arg of call.args) {
+    const isForeign = FOREIGN_SOURCE.test(arg) && !OFFICIAL_REGISTRY.test(arg.replace(/^--[\w-]+=/, ""));
+    if (isForeign || arg.includes(FETCHED) || call.content(arg)?.includes(FETCHED)) call.tag("downloaded-code");
+  }
+}
+
+function runScript(call: Call, name: string): void {
+  if (couldBeAnything(name)) call.unresolved("it cannot be told which script runs");
+  judgeTaskName(call, name);
+  const { scripts } = manifestOf(call);
+  for (const text of [scripts?.[`pre${name}`], scripts?.[name], scripts?.[`post${name}`]]) {
+    if (typeof text !== "string") continue;
+    for (const tag of call.shell.tagsOf(text, call)) if (SHIPS.includes(tag)) call.tag(tag);
+  }
+}
+
+function nodePackages(outer: Call): unknown {
+  const valued = `-C -F --prefix --dir --cwd --filter --workspace --registry --loglevel --tag ${outer.name === "npm" ? "-w" : ""}`;
+  const call = outer.in(outer.options(valued).value("-C --prefix --dir --cwd"));
+  const [verb = "install", ...rest] = call.options(valued, true).operands;
+  const options = call.options(valued);
+  const names = options.operands.slice(1);
+  if (call.name === "bun" && (options.has("-e --eval") || /\.\w+$/.test(verb))) return javascript(call);
+  if (verb === "dlx" || verb === "x" || (verb === "exec" && call.name === "npm")) return runPackage(call, rest);
+  if (verb === "exec" || verb === "node")
+    return call.run(verb === "node" ? [verb, ...rest] : rest.filter((arg, at) => at > 0 || arg !== "--"));
+  if (judgeSubcommand(call, NODE_RULES)) return undefined;
+  if (verb === "create" || (verb === "init" && names.length > 0)) call.tag("downloaded-code");
+  else if (/^(?:i|in|install|add|ci|update|up|upgrade|uninstall|un|remove|rm|r|link|unlink)$/.test(verb)) {
+    if (options.has("-g --global") || options.value("--location") === "global") call.tag("system");
+    if (names.some((name) => /^remit-runtime(?:@|$)/.test(name))) call.refuse("would replace or remove Remit");
+    if (names.some((name) => /^[\w-]+\/[\w.#-]+$/.test(name) && !call.shell.disk.stat(call.locate(name) ?? "")))
+      call.tag("downloaded-code");
+    judgeSources(call);
+    for (const name of names) call.shell.installed.add(name.replace(/(?<=.)@.*/, ""));
+  } else if (/^(?:run|run-script|workspace)$/.test(verb)) runScript(call, names[verb === "workspace" ? 1 : 0] ?? "");
+  else if (call.name === "npm" || manifestOf(call).scripts?.[verb] !== undefined) runScript(call, verb);
+  else if (verb !== "publish" && verb !== "config") {
+    // The others run a package's program by its bare name.
+    judgeTaskName(call, verb);
+    if (!/^(?:test|init|patch|link|env|set|info|why)$/.test(verb)) call.run([verb, ...rest]);
+  }
+  return unknownProgram(call, false);
+}
+
+function pythonPackages(call: Call): unknown {
+  const [verb, ...rest] = call.options("--directory --project -C", true).operands;
+  if (verb === "run" || verb === "exec") {
+    const inner = call.with({}, [call.name, ...rest]);
+    const options = inner.options("-n -p --name --with --python --extra --group --package --project --env-file", true);
+    const [program = ""] = options.operands;
+    if (options.has("-m") || /\.py$|^-$|:\/\//.test(program))
+      return call.run(["python", ...(options.has("-m") ? ["-m"] : []), ...options.operands]);
+    call.changes();
+    return call.run(options.operands);
+  }
+  if (verb === "tool" && rest[0] === "run") return runPackage(call, rest.slice(1));
+  if (judgeSubcommand(call, PYTHON_RULES)) return undefined;
+  judgeSources(call);
+  for (const folder of call.options("-t --target --root").values("-t --target --root")) call.write(folder);
+  return unknownProgram(call, false);
+}
+
+export const PACKAGES: Record<string, Program> = {
+  "npm pnpm yarn bun": nodePackages,
+  "npx pnpx bunx uvx": (call) => runPackage(call, call.args),
+  "pip uv poetry pipenv pdm rye conda mamba micromamba bundle composer": pythonPackages,
+  pipx: (call) =>
+    call.args[0] === "run" ? runPackage(call, call.args.slice(1)) : call.args[0] === "list" || call.tag("system"),
+};

@@ -1,0 +1,27 @@
+import type { Call } from "../call.ts";
+import { couldBeAnything, FETCHED, wordsOf } from "../values.ts";
+import { NOT_SHIPPING, OUTPUT_OPTIONS, REWRITE_OPTIONS, SHIPPING_NAME } from "./catalogue.ts";
+
+export function judgeTaskName(call: Call, name: string): void {
+  if (SHIPPING_NAME.test(name) && !NOT_SHIPPING.test(name)) call.tag(/deploy/i.test(name) ? "deploy" : "publish");
+}
+
+/** A reversible change in its folder, and whatever its arguments give away. With `byName`, its subcommand counts too. */
+export function unknownProgram(call: Call, byName = true): void {
+  const { args } = call;
+  const outputs = wordsOf(OUTPUT_OPTIONS);
+  const rewrites =
+    wordsOf(REWRITE_OPTIONS).some((option) => args.includes(option)) &&
+    /fmt|format|lint|prettier|biome|ruff|rubocop|yq|sd/.test(call.name);
+  if (call.content(".") === FETCHED) call.tag("downloaded-code");
+  call.changesFolder();
+  if (byName && args[0]) judgeTaskName(call, args[0].replace(/.*[-_:].*/, ""));
+  for (const [at, arg] of args.entries()) {
+    const [option = "", value] = arg.startsWith("-") && arg.includes("=") ? arg.split("=") : [args[at - 1], arg];
+    // The program loads such a file for itself, and does not print it.
+    if (/^--env-?file/.test(option) || value === undefined) continue;
+    if (outputs.includes(option) && !value.startsWith("-") && !couldBeAnything(value)) call.write(value);
+    else if (rewrites && /^(?:\/|\.\.)/.test(arg) && call.shell.disk.stat(call.locate(arg) ?? "")) call.write(arg);
+    else call.mention(arg);
+  }
+}

@@ -1,0 +1,107 @@
+// Programs that start another.
+import { assignWord, judgeVariable } from "../builtins.ts";
+import type { Call, Program } from "../call.ts";
+import { derivedFrom, linesOf, shellQuoted, UNKNOWN, wordsOf } from "../values.ts";
+import { ELEVATE, WRAPPERS } from "./catalogue.ts";
+import { judgeTaskName, unknownProgram } from "./unknown.ts";
+
+/** Runs `NAME=VALUE... COMMAND`. */
+function runWithVariables(call: Call, words: string[]): string {
+  const start = words.findIndex((word) => !/^[^=/]+=/.test(word) && word !== "-");
+  const state = words
+    .slice(0, start < 0 ? undefined : start)
+    .reduce((before, word) => assignWord(call, before, word), call.state);
+  return start < 0 ? UNKNOWN : call.with({ state }).run(words.slice(start));
+}
+
+function xargs(call: Call): string {
+  const options = call.options(
+    "-I -J -n -P -L -d -a -E -s -j --max-args --max-procs --delimiter --arg-file --jobs",
+    true,
+  );
+  const listAt = options.operands.indexOf(":::");
+  const argv = options.operands.slice(0, listAt < 0 ? undefined : listAt);
+  const file = options.value("-a --arg-file");
+  if (file) call.read(file);
+  const input =
+    listAt >= 0 ? options.operands.slice(listAt + 1).join("\n") : ((file ? call.content(file) : call.stdin) ?? UNKNOWN);
+  const isParallel = call.name === "parallel";
+  const slot =
+    options.value("-I -J --replace") ??
+    (options.has("-i --replace") || (isParallel && argv.join().includes("{}")) ? "{}" : undefined);
+  // Quotes and other separators split the input in ways that are not followed here.
+  const isPlain = !/["'\\]/.test(input) && /^(?:\\n|\n)$/.test(options.value("-d --delimiter") ?? "\n");
+  const items = !isPlain
+    ? [derivedFrom(input)]
+    : slot || isParallel || options.has("-0 -d --null")
+      ? linesOf(input)
+      : wordsOf(input.replaceAll("\0", " "));
+  const inner = call.with({ stdin: undefined });
+  const filled = (item: string) => (slot ? argv.map((arg) => arg.replaceAll(slot, () => item)) : [...argv, item]);
+  if (isParallel)
+    return items.map((item) => inner.script(filled(argv.length > 0 ? shellQuoted(item) : item).join(" "))).join("");
+  if (argv.length === 0) return `${items.join(" ")}\n`;
+  if (items.length === 0) return inner.run(argv);
+  if (slot) return items.map((item) => inner.run(filled(item))).join("");
+  if (options.has("-n -L --max-args")) for (const item of items) inner.run(filled(item));
+  return inner.run([...argv, ...items]);
+}
+
+export const STARTERS: Record<string, Program> = {
+  ...Object.fromEntries(
+    Object.entries(WRAPPERS).map(([names, [valued, skipped = 0]]): [string, Program] => [
+      names,
+      (call) => call.run(call.options(valued, true).operands.slice(skipped)),
+    ]),
+  ),
+  [ELEVATE](call) {
+    const options = call.options(
+      "-u -g -h -p -C -D -R -T -U -c --user --group --command",
+      !/^(?:su|sg|runuser)$/.test(call.name),
+    );
+    call.tag("system");
+    for (const command of options.values("-c --command")) call.script(command);
+    return runWithVariables(call, options.operands.slice(/^(?:chroot|gosu|su|sg)$/.test(call.name) ? 1 : 0));
+  },
+  command: (call) => (call.options("", true).has("-v -V") ? undefined : call.run(call.options("", true).operands)),
+  "env cross-env"(call) {
+    const options = call.options("-u -C -S -P --unset --chdir --split-string", true);
+    const inner = call.in(options.value("-C --chdir"));
+    for (const name of options.values("-u --unset")) judgeVariable(call, name, "");
+    const split = options.value("-S --split-string");
+    if (split !== undefined) return inner.script([split, ...options.operands.map(shellQuoted)].join(" "));
+    return runWithVariables(inner, options.operands);
+  },
+  "xargs parallel": xargs,
+  watch: (call) => call.script(call.options("-n --interval", true).operands.join(" ")),
+  "concurrently hyperfine"(call) {
+    const options = call.options("-n -c -w -r -p --names --warmup --runs --prepare --export-json --export-markdown");
+    for (const command of [...options.operands, ...options.values("--prepare")]) call.script(command);
+  },
+  "flock script"(call) {
+    const [file = "", ...rest] = call.options("-w -E -c --command", true).operands;
+    call.write(/^\d+$/.test(file) ? "" : file);
+    for (const command of call.options("-c --command").values("-c --command")) call.script(command);
+    if (rest[0]?.[0] !== "-") call.run(rest);
+  },
+  "tmux screen"(call) {
+    const { operands } = call.options("-s -t -n -c -S -L -x -y", call.name === "screen");
+    const words = (call.name === "tmux" ? operands.slice(1) : operands).filter((word) => !/^(?:Enter|C-.)$/.test(word));
+    call.changes();
+    if (words.length > 0) call.script(words.join(" "));
+  },
+  "make gmake just task mage"(call) {
+    const options = call.options("-C -f -I -o -W --directory --file");
+    const inner = call.in(options.value("-C --directory"));
+    for (const file of options.values("-f --file"))
+      if (call.content(file) !== undefined) call.hidesCode(`${call.content(file)}${UNKNOWN}`);
+    if (options.has("--eval")) call.hidesCode(UNKNOWN);
+    if (options.has("-n --dry-run")) return;
+    for (const goal of options.operands) {
+      if (/^(?:un)?install$/.test(goal) && call.shell.disk.stat(inner.locate("configure") ?? "")) call.tag("system");
+      else if (/^(?:PREFIX|DESTDIR)=/i.test(goal)) inner.write(goal.replace(/.*?=/, ""));
+      else if (!goal.includes("=")) judgeTaskName(call, goal);
+    }
+    unknownProgram(inner, false);
+  },
+};
