@@ -12,3 +12,9 @@ export const MCP_METHODS: ReadonlyMap<string, ToolSpec> = new Map([
   ["sampling/createMessage", { effect: "read", polls: true }],
   ["elicitation/create", { effect: "read", polls: true }],
 ]);
+
+/**
+ * What a server asks of the client. These are no acts of the agent's, so `allowedTools` need not name them; rules,
+ * `requiredApprovals`, data classes and budgets apply.
+ */
+export const SERVER_QUESTIONS: readonly string[] = ["sampling/createMessage", "elicitation/create"];

@@ -19,7 +19,11 @@ export default command({
     const hold = numberOption("hold", options.hold, 86_400);
     const port = numberOption("port", options.port, 65_535);
     const { Gateway } = await import("../../doors/mcp/gateway.ts");
-    const gateway = await Gateway.open(await open("config"), { runId: options.run, holdMs: hold && hold * 1000 });
+    const gateway = await Gateway.open(await open("config"), {
+      runId: options.run,
+      holdMs: hold && hold * 1000,
+      desktop: port === undefined,
+    });
     const stop = new AbortController();
     for (const signal of SIGNALS) process.once(signal, () => stop.abort());
     try {

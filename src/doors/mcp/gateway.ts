@@ -8,6 +8,7 @@ import type { Remit } from "../../runtime/remit.ts";
 import type { Run } from "../../runtime/run.ts";
 import { checkName } from "../../runtime/run-doc.ts";
 import type { Person } from "../../runtime/types.ts";
+import type { DesktopInbox } from "../http/desktop.ts";
 import { log } from "./log.ts";
 
 /** Clients give up on a call after a minute. */
@@ -18,6 +19,8 @@ export interface GatewayOptions {
   runId?: string | undefined;
   /** How long a call waits for a person before it is answered as pending. */
   holdMs?: number | undefined;
+  /** The person sits at this machine, so a question also raises a notification there. */
+  desktop?: boolean;
 }
 
 /** Who is at the other end of a session. */
@@ -32,12 +35,15 @@ export class Gateway {
   readonly configPath: string;
   readonly holdMs: number;
   readonly #runId: string | undefined;
+  readonly #desktop: boolean;
+  #inbox: Promise<DesktopInbox> | undefined;
 
-  private constructor(remit: Remit, configPath: string, { runId, holdMs = HOLD_MS }: GatewayOptions) {
+  private constructor(remit: Remit, configPath: string, { runId, holdMs = HOLD_MS, desktop = false }: GatewayOptions) {
     this.remit = remit;
     this.configPath = configPath;
     this.holdMs = holdMs;
     this.#runId = runId;
+    this.#desktop = desktop;
   }
 
   static async open(remit: Remit, options: GatewayOptions): Promise<Gateway> {
@@ -64,7 +70,12 @@ export class Gateway {
 
   announce(approvalId: string): void {
     log(`a call waits for you: remit approve ${approvalId}`);
+    if (!this.#desktop) return;
+    this.#inbox ??= import("../http/desktop.ts").then(({ desktopInbox }) => desktopInbox(this.remit));
+    void this.#inbox.then((inbox) => inbox.announce(approvalId));
   }
 
-  async close(): Promise<void> {}
+  async close(): Promise<void> {
+    await (await this.#inbox)?.close();
+  }
 }

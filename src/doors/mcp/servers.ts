@@ -43,6 +43,10 @@ export interface ServersOptions extends Partial<Pick<Host<Exchange>, "notified" 
   policies(): readonly Policy[];
   /** A list may have changed though no server has said so. */
   changed?(): void;
+  /** What `${NAME}` reads. Default: this process's environment. */
+  environment?: NodeJS.ProcessEnv;
+  /** The config is being drafted, so there is no file to hold against the tools' schemas. */
+  drafting?: boolean;
   /** Default: standard error. */
   log?(line: string): void;
 }
@@ -75,6 +79,7 @@ export class Servers {
       home: core.home,
       workspace: config.document.workspace,
       client: options.client ?? { version: LEGACY, info: REMIT_INFO, capabilities: {} },
+      environment: options.environment ?? process.env,
       policies,
       log: (server, line) => this.#log(`${server.name}: ${line}`),
       asked: options.asked ?? (() => Promise.reject(new RpcError(CODE.noMethod, "Method not found"))),
@@ -155,7 +160,7 @@ export class Servers {
       JSON.stringify([...routes].map(([name, route]) => [name, route.inputSchema]));
     const same = schemasOf(tools) === schemasOf(this.tools);
     this.tools = tools;
-    if (!same) await this.checkConfig();
+    if (!same && !this.#options.drafting) await this.checkConfig();
   }
 
   /** A rule or a `paths` that names no argument of its tool would never apply, so nothing runs until it is mended. */

@@ -51,7 +51,9 @@ async function start({ egress, hidden, readable, writable, frozen }: Confinement
 async function run({ confinement, command, env }: Job): Promise<Report> {
   // A loopback name that the contract lists means the machine's own, through the proxy; any other is the sandbox's.
   const direct = (await start(confinement)).join(",");
-  const wrapped = await SandboxManager.wrapWithSandbox(`export NO_PROXY=${direct} no_proxy=${direct}\nmkdir -p "$HOME" 2>/dev/null\n${command}`);
+  const wrapped = await SandboxManager.wrapWithSandbox(
+    `export NO_PROXY=${direct} no_proxy=${direct}\nmkdir -p "$HOME" 2>/dev/null\n${command}`,
+  );
   const child = spawn("bash", ["-c", `exec ${wrapped}`], { env, stdio: "inherit" });
   const kill = () => child.kill("SIGKILL");
   if (stopped.signal.aborted) kill();

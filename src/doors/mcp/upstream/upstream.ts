@@ -31,6 +31,7 @@ export type ListName = keyof typeof LISTS;
 export interface Host<Caller extends Listener> {
   home: string;
   workspace: string;
+  environment: NodeJS.ProcessEnv;
   client: ClientProfile;
   policies(): readonly Policy[];
   log(upstream: Upstream<Caller>, line: string): void;
@@ -72,6 +73,11 @@ export class Upstream<Caller extends Listener = Listener> {
     this.config = config;
     this.#host = host;
     this.base = { folder: host.workspace, shared: false };
+  }
+
+  /** Why it last failed to start. */
+  get failure(): string {
+    return this.#failure.why;
   }
 
   get capabilities(): JsonObject {
@@ -140,7 +146,7 @@ export class Upstream<Caller extends Listener = Listener> {
   async #start(): Promise<Connection<Caller>> {
     const { workspace, client } = this.#host;
     try {
-      const launch = this.#entrust(launchOf(this.config, workspace));
+      const launch = this.#entrust(launchOf(this.config, workspace, this.#host.environment));
       this.folders = servedFolders(launch);
       const folder = this.folders?.[0] ?? ("cwd" in launch ? launch.cwd : workspace);
       this.base = { folder, shared: this.folders !== undefined };

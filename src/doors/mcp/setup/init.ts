@@ -1,0 +1,170 @@
+// `remit init`: starts the servers once, asks what they offer, pins that, and drafts a config for it.
+import { realpathSync } from "node:fs";
+import { basename, dirname, isAbsolute, relative, resolve } from "node:path";
+import { checkConfig } from "../../../config/parse.ts";
+import type { ServerConfig } from "../../../config/sections/servers.ts";
+import { isWithin } from "../../../policy/resolve-path.ts";
+import type { Core } from "../../../runtime/core.ts";
+import { serverInfoOf } from "../greeting.ts";
+import { type Server, Servers } from "../servers.ts";
+import { REFERENCE, urlOf } from "../upstream/launch.ts";
+import { LEGACY, objectOf, REMIT_INFO } from "../wire/protocol.ts";
+import type { Imported } from "./client-config.ts";
+import { type Described, describeTool } from "./describe.ts";
+import { type Draft, draftText, type ToolGroup } from "./draft.ts";
+import { distFile } from "./entry.ts";
+import { KNOWN_SERVERS } from "./known-servers.ts";
+import { Secrets } from "./secrets.ts";
+
+/** A server may offer some tools only to a client that can do these. */
+const CAPABLE = {
+  version: LEGACY,
+  info: REMIT_INFO,
+  capabilities: { sampling: {}, elicitation: { form: {}, url: {} }, roots: {} },
+};
+const LAUNCHERS =
+  /^(?:npx|node|uvx?|python[\d.]*|pipx|bunx?|deno|docker|pnpm|yarn|dlx|run|exec|sh|bash|index|main|dist|build|src|bin|)$/;
+
+/** The line that points an editor at the schema: by a relative path if Remit is installed in the project. */
+export function schemaLine(configPath: string): string {
+  const schema = distFile("remit.schema.json");
+  const near = relative(dirname(configPath), schema);
+  return `# yaml-language-server: $schema=${near.startsWith("..") || isAbsolute(near) ? schema : `./${near}`}\n`;
+}
+
+/** A short name from a command line: `memory` from `npx -y @modelcontextprotocol/server-memory@latest`. */
+function nameFor([command = "", ...args]: string[]): string {
+  const words = LAUNCHERS.test(basename(command)) ? args.filter((word) => !word.startsWith("-")) : [command];
+  const names = words
+    .flatMap((word) =>
+      word
+        .replace(/(?<=.)@[^/]*$|\.\w+$/g, "")
+        .split("/")
+        .reverse(),
+    )
+    .map((part) => part.replace(/(?:^|[-_])(?:mcp|server)(?=$|[-_])/g, "").replace(/^[-_@]+/, ""));
+  return names.find((name) => !LAUNCHERS.test(name) && /^[a-z][\w-]{0,23}$/i.test(name)) ?? "server";
+}
+
+/** The server that follows `--`: a URL, or a command with any `NAME=value` before it. */
+export function serverFromWords(words: string[], workspace: string): Imported {
+  const start = Math.max(
+    0,
+    words.findIndex((word) => !/^[A-Za-z_]\w*=/.test(word)),
+  );
+  const [command = "", ...args] = words.slice(start);
+  const env = Object.fromEntries(words.slice(0, start).map((word) => word.split(/=(.*)/s, 2)));
+  const url = /^https?:\/\//i.test(command) && URL.parse(command);
+  const cwd = realpathSync(process.cwd());
+  const server: ServerConfig = url
+    ? { url: command }
+    : { command, ...(args.length > 0 && { args }), ...(start > 0 && { env }), ...(cwd !== workspace && { cwd }) };
+  const name = url ? (/([a-z][\w-]*)\.[a-z]+$/.exec(url.hostname)?.[1] ?? "server") : nameFor([command, ...args]);
+  const secrets = new Secrets();
+  const servers = { [name]: secrets.takeFrom(name, server) };
+  return { flavour: "json", servers, secrets: secrets.values, references: new Map(), notes: [] };
+}
+
+/** The variables that a config's servers read. */
+export function variablesOf(servers: Record<string, ServerConfig>): string[] {
+  return [...new Set([...JSON.stringify(servers).matchAll(REFERENCE)].map(([, name = ""]) => name))];
+}
+
+function groupOf(servers: Servers, server: Server, taken: Set<string>): ToolGroup {
+  const { name, config, connection } = server;
+  const words = [config.command, ...(config.args ?? []), urlOf(config), connection && serverInfoOf([server]).name];
+  const known = KNOWN_SERVERS.find(({ sign }) => sign.test(words.join(" ")));
+  const local = config.command !== undefined && !/^(?:docker|podman|ssh)$/.test(basename(config.command));
+  const tools = new Map<string, Described>();
+  for (const [offered, route] of servers.tools) {
+    if (route.server === server) tools.set(offered, describeTool(route.name, route.shown, known, local));
+  }
+  const expected = connection ? [] : (known?.tools.flatMap(([names]) => names.split(" ")) ?? []);
+  for (const tool of expected.filter((one) => !one.includes("*") && !taken.has(one))) {
+    taken.add(tool);
+    tools.set(tool, describeTool(tool, undefined, known, local));
+  }
+  const source = known ? `as Remit knows the ${known.title} server` : "drafted from what it says of its tools";
+  if (connection) return { heading: `${name}: ${source}`, tools };
+  return {
+    heading: `${name} did not start${known ? `; these are ${source}` : ""}. \`remit init --print\` asks it again.`,
+    tools,
+  };
+}
+
+/** Resources and prompts are allowed by the names of their methods. */
+function methodsOf({ all }: Servers): ToolGroup[] {
+  const offers = (name: string) => all.some(({ capabilities }) => capabilities[name]);
+  const methods = {
+    "resources/read": offers("resources"),
+    "resources/subscribe": all.some(({ capabilities }) => objectOf(capabilities.resources).subscribe),
+    "prompts/get": offers("prompts"),
+    "completion/complete": offers("completions"),
+  };
+  const tools = Object.entries(methods).flatMap(([name, wanted]): [string, Described][] =>
+    wanted ? [[name, { spec: { effect: "read" } }]] : [],
+  );
+  return tools.length > 0 ? [{ heading: "Resources and prompts", tools: new Map(tools) }] : [];
+}
+
+export interface Drafted {
+  text: string;
+  /** Each server that is switched on: how many tools it offers, or why it did not start. */
+  found: { name: string; tools: number; failure?: string | undefined }[];
+}
+
+export interface InitOptions extends Pick<Draft, "observe" | "secretFiles"> {
+  core: Core;
+  configPath: string;
+  /** There is no such config yet, so any pins under its path are of one that is gone. */
+  fresh: boolean;
+}
+
+export async function draftFor({ servers: entries, secrets }: Imported, options: InitOptions): Promise<Drafted> {
+  const { core, configPath, fresh, observe } = options;
+  const config = await checkConfig({ servers: entries }, { name: "the servers", folder: dirname(configPath) });
+  const { workspace } = config.document;
+  const printed = new Map<string, string>();
+  const servers = new Servers({
+    ...{ core, configPath, config, client: CAPABLE, drafting: true },
+    environment: { ...process.env, ...Object.fromEntries(secrets) },
+    policies: () => [],
+    asked: async () => ({ roots: [] }),
+    log(line) {
+      const [name = "", said = ""] = line.split(/: (.*)/s);
+      if (said && !said.startsWith("could not be started") && !printed.get(name)?.match(/error/i))
+        printed.set(name, said.slice(0, 200));
+    },
+  });
+  try {
+    if (fresh) await servers.pins.clear();
+    await servers.start(true);
+  } finally {
+    await servers.close();
+  }
+  const taken = new Set(servers.tools.keys());
+  const groups = servers.all.map((server) => groupOf(servers, server, taken));
+  const folders = servers.all.flatMap((server) => server.folders ?? []).map((folder) => realpathSync(folder));
+  const envFiles = Object.values(entries).flatMap(({ envFile }) => (envFile ? [basename(envFile)] : []));
+  const secretFiles = [
+    ...options.secretFiles.map((file) => resolve(file).replace(/[()[\]{}*?!+@]/g, "\\$&")),
+    ...envFiles,
+  ];
+  const text = draftText({
+    servers: entries,
+    groups: [...groups, ...methodsOf(servers)],
+    folders: [...new Set(folders.filter((folder) => !isWithin(folder, workspace)))],
+    ...{ secretFiles, observe },
+  });
+  const hidden = (words: string) =>
+    [...secrets].reduce((shown, [name, value]) => shown.replaceAll(value, `\${${name}}`), words);
+  const found = servers.all.map(({ name, connection, failure }, index) => {
+    const said = printed.has(name) ? ` It said: ${printed.get(name)}` : "";
+    return {
+      name,
+      tools: groups[index]?.tools.size ?? 0,
+      failure: connection ? undefined : hidden(`${failure}.${said}`),
+    };
+  });
+  return { text, found };
+}
