@@ -27,7 +27,7 @@ test("every link leads to a file, and to a heading in it", () => {
   const broken = [];
   for (const { name, text } of pages) {
     for (const [, file, heading] of text
-      .replace(/^```[^]*?^```|`[^`\n]*`/gm, "")
+      .replace(/^```[\s\S]*?^```|`[^`\n]*`/gm, "")
       .matchAll(/\]\((?!\w+:)([^)#]*)(?:#([^)]*))?\)/g)) {
       const path = file ? join(ROOT, dirname(name), file) : join(ROOT, name);
       if (!existsSync(path) || (heading && !headingsOf(readFileSync(path, "utf8")).includes(heading)))

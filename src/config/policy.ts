@@ -7,7 +7,7 @@ import type { Expression } from "./cel.ts";
 import { RANK } from "./effects.ts";
 import { globMatches } from "./glob.ts";
 import type { InputCheck } from "./input-schema.ts";
-import { MCP_METHODS } from "./mcp-methods.ts";
+import { MCP_METHODS, SERVER_QUESTIONS } from "./mcp-methods.ts";
 import type { PolicyDocument } from "./schema.ts";
 import type { Terms } from "./sections/contract.ts";
 import type { ToolSpec } from "./sections/tools.ts";
@@ -98,7 +98,7 @@ export class Policy {
     const method = MCP_METHODS.get(name);
     const spec = method ? { ...method, ...(exact ? described : { private: described?.private }) } : described;
     tool = {
-      allowed: contract.authority.allowedTools.some(fits),
+      allowed: contract.authority.allowedTools.some(fits) || SERVER_QUESTIONS.includes(name),
       spec,
       exact,
       requiredBy: contract.authority.requiredApprovals.find(fits),
