@@ -38,6 +38,8 @@ const ROUTES = {
   "GET /queries/list-records": ROLES,
   "GET /queries/get-record": ROLES,
   "GET /queries/get-tree-head": ROLES,
+  "GET /queries/get-keys": ROLES,
+  "GET /export": OVERSEERS,
   "GET /queries/get-command": ROLES,
   "GET /queries/get-identity": ROLES,
   "GET /queries/list-unknown-calls": OVERSEERS,

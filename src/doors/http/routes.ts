@@ -1,4 +1,5 @@
 // Every route: OAP's, and those that Remit adds.
+import { finished } from "node:stream";
 import * as z from "zod";
 import { RemitError } from "../../formats/errors.ts";
 import { dateTime } from "../../formats/strings.ts";
@@ -6,7 +7,8 @@ import { openSession, ROLES, revokeTokens, secretIn } from "../../runtime/tokens
 import { answerHook, hostNamed, refusal } from "../hooks/answer.ts";
 import { type Caller, type Node, OVERSEERS, senderOf, WORKERS } from "./context.ts";
 import { manifest, openApi } from "./describe.ts";
-import { HttpError, unauthenticated } from "./errors.ts";
+import { checked, HttpError, unauthenticated } from "./errors.ts";
+import { download, exportParameters } from "./export.ts";
 import { LIFECYCLE_ROUTES } from "./lifecycle.ts";
 import { readJson } from "./limits.ts";
 import { OAP_ROUTES } from "./oap.ts";
@@ -81,6 +83,18 @@ export const ROUTES: Route[] = [
         node.feed.poke();
       }
     },
+  },
+  {
+    method: "GET",
+    path: "/export",
+    summary: "The evidence of a run or a period, as `remit export` writes it, in one zip file",
+    roles: OVERSEERS,
+    parameters: exportParameters,
+    mediaType: "application/zip",
+    handle: (caller: Caller, http: Http) =>
+      download(caller, checked(exportParameters, http.req.query(), "query"), (remove) => {
+        finished(http.env.outgoing, remove);
+      }),
   },
   {
     method: "POST",

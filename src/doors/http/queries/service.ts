@@ -3,6 +3,7 @@ import * as z from "zod";
 import { RemitError } from "../../../formats/errors.ts";
 import { dateTime } from "../../../formats/strings.ts";
 import { quote } from "../../../formats/text.ts";
+import { publicKeys } from "../../../runtime/evidence/keys.ts";
 import { signTreeHead } from "../../../runtime/evidence/tree-heads.ts";
 import { ROLES } from "../../../runtime/tokens.ts";
 import { readAccepted, resultOf } from "../commands/execute.ts";
@@ -27,6 +28,17 @@ export const getTreeHead = query({
   async answer({ node: { core } }) {
     const { origin, size, text } = await signTreeHead(core);
     return { origin, size, text };
+  },
+});
+
+export const getKeys = query({
+  description: "The public keys that sign receipts. An auditor pins the root's once, by a way that they trust.",
+  roles: ROLES,
+  parameters: none,
+  response: z.object({ pem: z.string().describe("The root's."), jwks: anyObject }),
+  async answer({ node }) {
+    const { pem, jwks } = await publicKeys(node.core);
+    return { pem, jwks };
   },
 });
 

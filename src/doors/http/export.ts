@@ -1,0 +1,66 @@
+// An export as one download.
+import { createReadStream } from "node:fs";
+import { mkdtemp, readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { Readable } from "node:stream";
+import { Zip, ZipDeflate } from "fflate";
+import * as z from "zod";
+import { RemitError } from "../../formats/errors.ts";
+import { exportEvidence } from "../../runtime/evidence/export.ts";
+import type { Caller } from "./context.ts";
+import { flag, moment, runId } from "./shapes.ts";
+
+export const exportParameters = z.strictObject({
+  runId: runId.optional(),
+  from: moment.optional(),
+  to: moment.optional(),
+  payloads: flag.optional().describe("Also the arguments, results and the user's words."),
+});
+
+async function* zipped(folder: string): AsyncGenerator<Uint8Array> {
+  const ready: Uint8Array[] = [];
+  const zip = new Zip((error, chunk) => {
+    if (error) throw error;
+    ready.push(chunk);
+  });
+  for (const name of await readdir(folder)) {
+    const entry = new ZipDeflate(name, { level: 1 });
+    zip.add(entry);
+    for await (const chunk of createReadStream(join(folder, name))) {
+      entry.push(chunk);
+      yield* ready.splice(0);
+    }
+    entry.push(new Uint8Array(), true);
+  }
+  zip.end();
+  yield* ready;
+}
+
+/** `onEnd` is given what removes the files, to call once the response is over, however it ends. */
+export async function download(
+  { node }: Caller,
+  parameters: z.output<typeof exportParameters>,
+  onEnd: (remove: () => void) => void,
+): Promise<Response> {
+  const { runId, from, to } = parameters;
+  if ((runId === undefined) === ((from ?? to) === undefined)) {
+    throw new RemitError("INVALID_INPUT", "an export is of one runId, or of a period with from and to");
+  }
+  // In Remit's home, since no agent may read there.
+  const scratch = await mkdtemp(join(node.core.home, "export-"));
+  const out = join(scratch, "export");
+  try {
+    await exportEvidence(node.core, { ...parameters, out });
+  } finally {
+    onEnd(
+      () => void rm(scratch, { recursive: true, force: true }).catch((error) => node.warn("an export stays", error)),
+    );
+  }
+  const name = `remit-${(runId ?? `${from ?? ""}-${to ?? ""}`).replace(/[^\w.-]+/g, "_")}.zip`;
+  const headers = {
+    "content-type": "application/zip",
+    "content-disposition": `attachment; filename="${name}"`,
+    "cache-control": "no-store",
+  };
+  return new Response(Readable.toWeb(Readable.from(zipped(out))) as ReadableStream, { headers });
+}
