@@ -38,14 +38,6 @@ function marksOf({ value, host }: Vouched): string[] {
   });
 }
 
-/** What a `LabelsChanged` record did, from its input payload. */
-export function labelChangeOf(input: Partial<Vouched> & { label?: LabelName }): {
-  marks: string[];
-  clears?: LabelName;
-} {
-  return input.label ? { marks: [], clears: input.label } : { marks: marksOf(input as Vouched) };
-}
-
 /** Changing a label spares later calls their question, so it takes what answering one would take. */
 async function changeLabels(
   seat: Seat,

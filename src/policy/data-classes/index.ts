@@ -6,20 +6,22 @@ import { quote } from "../../formats/text.ts";
 import { deny } from "../reasons.ts";
 import { checkSourceFiles } from "../sources.ts";
 import type { Action, Reason } from "../types.ts";
-import { ibans, paymentCards } from "./accounts.ts";
-import { emailAddresses, phoneNumbers } from "./contacts.ts";
 import { holdsLiterals, literals, readCredential } from "./literals.ts";
 import { Masker } from "./masker.ts";
 import { type Detector, holdsMask } from "./masks.ts";
 import { secrets } from "./secrets.ts";
 
-const BUILT_IN = new Map([
-  ["secrets", secrets],
-  ["payment-cards", paymentCards],
-  ["ibans", ibans],
-  ["email-addresses", emailAddresses],
-  ["phone-numbers", phoneNumbers],
-]);
+const BUILT_IN = new Map([["secrets", secrets]]);
+
+/** Every policy masks secrets in the store. The other classes are loaded only where one is prohibited. */
+async function loadPersonalClasses(): Promise<void> {
+  const [{ ibans, paymentCards }, { emailAddresses, phoneNumbers }] = await Promise.all([
+    import("./accounts.ts"),
+    import("./contacts.ts"),
+  ]);
+  BUILT_IN.set("payment-cards", paymentCards).set("ibans", ibans);
+  BUILT_IN.set("email-addresses", emailAddresses).set("phone-numbers", phoneNumbers);
+}
 
 /** The users' own patterns, by their source. */
 const patterns = new Map<string, Detector>();
@@ -41,6 +43,7 @@ const ownPattern = ({ document: { dataClasses } }: Policy, name: string) =>
 /** Loads what scanning under this policy needs. Called once, before any of the functions below. */
 export async function prepareDataClasses(policy: Policy): Promise<void> {
   for (const name of policy.contract.context.prohibitedDataClasses) {
+    if (!BUILT_IN.has(name)) await loadPersonalClasses();
     const source = ownPattern(policy, name);
     if (source !== undefined && !patterns.has(source)) patterns.set(source, await compilePattern(source));
   }

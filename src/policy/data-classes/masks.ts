@@ -6,7 +6,8 @@ export const MASKS = new RegExp(String.raw`\[${WORD}:[^\]\n]{1,100}\]`, "g");
 
 export const maskOf = (dataClass: string): string => `[${WORD}:${dataClass}]`;
 
-export const holdsMask = (text: string): boolean => text.length > WORD.length && MASK_SIGN.test(text);
+export const holdsMask = (text: string): boolean =>
+  text.length > WORD.length && text.includes("-") && MASK_SIGN.test(text);
 
 /** Is told each part of a text that belongs to a data class. */
 export type Found = (start: number, end: number) => void;

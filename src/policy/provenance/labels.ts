@@ -104,12 +104,14 @@ function vouchedBy({ spec, args }: Action, output: Json): string[] {
   return marks;
 }
 
+const MAY_BE_ADDRESS = /@|^\s*(?:\S+\.\S+\s*$|\+\d|[A-Za-z]{2}\d\d)/;
+
 /** The addresses that a change stores without being aimed at them, as when it adds a contact. */
 function plantedBy({ args, acts, spec }: Action): string[] {
   const marks: string[] = [];
   if (spec.shell) return marks;
   eachText(args, (text, key) => {
-    if (text.length > 320 || !/[@\d.]/.test(text) || text.includes("\n") || /^(?:from|sender)$/i.test(key)) return;
+    if (text.length > 320 || !MAY_BE_ADDRESS.test(text) || /^(?:from|sender)$/i.test(key)) return;
     const targets = acts.some((act) => act.targets.includes(text)) ? [] : parseTargets(text);
     if (targets.some(({ kind }) => kind === "name") || acts.some((act) => act.paths.some((use) => use.given === text)))
       return;

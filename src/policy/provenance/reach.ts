@@ -43,21 +43,24 @@ export const isOutbound = (act: Act, targets: readonly Target[]): boolean => act
 const RECIPIENT_ARGUMENT =
   /^(?:to|b?cc|reply.?to)(?:$|[_-]|addr|e?mail|list)|recipient|participant|attendee|invitee|guest/i;
 
+/** Whether a text is one of the act's targets or paths. Most calls have one or two, and some have thousands. */
+function namedIn({ targets, paths }: Act): (text: string) => boolean {
+  const named = paths.length === 0 ? targets : [...targets, ...paths.flatMap((use) => (use.guessed ? [] : use.given))];
+  const many = named.length > 8 ? new Set(named) : undefined;
+  return (text) => many?.has(text) ?? named.includes(text);
+}
+
 /** The addresses in an argument such as `bcc` that the description forgot. They count as targets all the same. */
 export function forgottenTargets(act: Act, { args, spec }: Action): Target[] {
   const found: Target[] = [];
   if (spec.shell) return found;
-  let named: Set<string> | undefined;
-  for (const name of Object.keys(args)) {
-    eachText(
-      args[name],
-      (text, key) => {
-        if (!text.includes("@") || !(RECIPIENT_ARGUMENT.test(key) || RECIPIENT_ARGUMENT.test(name))) return;
-        named ??= new Set(act.targets);
-        if (!named.has(text)) for (const target of parseTargets(text)) if (target.kind === "email") found.push(target);
-      },
-      name,
-    );
+  const isNamed = namedIn(act);
+  for (const name in args) {
+    eachText(args[name], (text, key) => {
+      if (!text.includes("@") || isNamed(text) || !(RECIPIENT_ARGUMENT.test(name) || RECIPIENT_ARGUMENT.test(key)))
+        return;
+      for (const target of parseTargets(text)) if (target.kind === "email") found.push(target);
+    });
   }
   return found;
 }
@@ -66,9 +69,7 @@ export function forgottenTargets(act: Act, { args, spec }: Action): Target[] {
 export function linksOf(act: Act, { args, spec }: Action): Target[] {
   if (spec.shell) return [];
   const found = new Map<string, Target>();
-  const named = new Set([...act.targets, ...act.paths.filter((use) => !use.guessed).map((use) => use.given)]);
-  eachText(args, (text) => {
-    if (!named.has(text)) findLinks(text, found);
-  });
-  return [...found.values()];
+  const isNamed = namedIn(act);
+  eachText(args, (text) => isNamed(text) || findLinks(text, found));
+  return found.size === 0 ? [] : [...found.values()];
 }

@@ -1,6 +1,6 @@
 // Reads what a call gives as a target, so that each value is compared as its own kind is.
-import { isIban } from "../data-classes/accounts.ts";
-import { foldCase, isCommonEnding, isFileEnding, plainHost } from "./hosts.ts";
+import { isIban } from "../data-classes/iban.ts";
+import { foldCase, isAscii, isCommonEnding, isFileEnding, plainHost } from "./hosts.ts";
 
 export interface Target {
   /** `name` is anything else: an id, a user, a channel, a title. */
@@ -22,7 +22,7 @@ const BARE_URL = /^(\[[0-9a-f:.]+\]|[^\s/\\?#:@,;<>"'()[\]]+)(:\d{1,5})?([/\\?#]
 const IPV4 = /^\d{1,3}(?:\.\d{1,3}){3}$/;
 const SCP = /^[\w.-]+@([\w.-]+):(\S*)$/;
 /** Leaves out `%` and `!`, with which a mail server passes a message on, and what would end the host of a URL. */
-const EMAIL = /^([\p{L}\p{M}\p{N}_.$&'*+=^`{|}~-]+)@([^\s@]+)$/u;
+const EMAIL = /^([\w.$&'*+=^`{|}~\x80-\uffff-]+)@([^\s@]+)$/;
 const IBAN = /^[a-z]{2}\d\d(?:[ \u00a0-]?[a-z0-9]){11,30}$/i;
 const PHONE = /^\+\d(?:[ ().-]{0,2}\d){6,14}$/;
 
@@ -33,7 +33,7 @@ export function parseUrl(given: string): Target {
   const full = SCHEME.test(given) ? given : `https://${given.replace(/^\/\//, "")}`;
   const authority = /^[^:]+:\/\/([^/?#]*)/.exec(full)?.[1];
   // Parsers differ on a backslash, a blank, a missing slash and a second @, so the host would be a guess.
-  if (!authority || /[\\\s]|@.*@/.test(authority) || /\p{Cc}/u.test(full)) return unclear("url", given);
+  if (!authority || /[\\\s]|@.*@/.test(authority) || /[^ -~\xa0-\uffff]/.test(full)) return unclear("url", given);
   const url = URL.parse(full);
   const written = authority.slice(authority.indexOf("@") + 1).replace(/:\d*$/, "");
   const host = written.startsWith("[") ? url?.hostname : plainHost(written);
@@ -44,16 +44,17 @@ export function parseUrl(given: string): Target {
 
 function parseEmail(given: string): Target {
   const [, local, domain = ""] = EMAIL.exec(given) ?? [];
-  const host = local && plainHost(domain);
+  const host = local && (isAscii(local) || !/[^\0-\x7f\p{L}\p{M}\p{N}]/u.test(local)) && plainHost(domain);
   return host ? { kind: "email", given, key: `email:${foldCase(local)}@${host}`, host } : unclear("email", given);
 }
 
 /** Whether a value with no scheme is a web address. `notes.md` is taken for a file, though `.md` is a country's too. */
 export function isBareUrl(given: string, inText = false): boolean {
+  if (!/[.[]|localhost/i.test(given)) return false;
   const [, host, port, path] = BARE_URL.exec(given) ?? [];
   if (!host) return false;
   if (host.startsWith("[") || IPV4.test(host) || /^(?:www\..|localhost$)/i.test(host)) return true;
-  const written = /[^.]\.(\p{L}{2,63}|xn--[\w-]+)\.?$/u.exec(host)?.[1];
+  const written = /[^.]\.([A-Za-z\xc0-\u1fff\u3040-\ud7ff\uff21-\uff5a]{2,63}|xn--[\w-]+)\.?$/.exec(host)?.[1];
   if (!written) return false;
   const ending = written.toLowerCase();
   if (isCommonEnding(ending)) return true;
@@ -69,11 +70,12 @@ export function nameTarget(given: string): Target {
 }
 
 function parseOne(given: string): Target {
+  if (!/[@.:/[\d]|localhost/i.test(given)) return nameTarget(given);
   if (given.startsWith("file:///")) return nameTarget(given);
   if (SCHEME.test(given) || given.startsWith("//")) return parseUrl(given);
   const at = given.indexOf("@");
-  if (at > 0 && !isBareUrl(given)) {
-    const [, host, path] = SCP.exec(given) ?? [];
+  if (at > 0 && !(/[/\\?#]/.test(given) && isBareUrl(given))) {
+    const [, host, path] = (given.includes(":") && SCP.exec(given)) || [];
     return host ? { ...parseUrl(`ssh://${host}/${path}`), given } : parseEmail(given);
   }
   if (at === 0 && given.includes("@", 1)) return unclear("email", given);

@@ -1,5 +1,6 @@
 // Finds targets in running text: the tokens of the user's words, and the links in a message.
-import { ibanLength } from "../data-classes/accounts.ts";
+import { ibanLength } from "../data-classes/iban.ts";
+import { isAscii } from "./hosts.ts";
 import { isBareUrl, nameTarget, parseTargets, parseUrl, type Target } from "./targets.ts";
 
 /** The keys that naming this target vouches for: its own, and those of the same page by https or with no fragment. */
@@ -25,11 +26,13 @@ function trimmed(word: string): string {
 
 const TOKEN = /(?:\b[a-z]{2,10}:\/\/|\bwww\.)[^\s<>"`\]]+|[^\s"<>()[\]{},;|`“”„«»、。，]+/gi;
 const QUOTED =
-  /(?<![\p{L}\p{N}])(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|`([^`\n]{1,200})`|[“„‘]([^“”‘’\n]{1,200})[”“’])(?![\p{L}\p{N}])/gu;
+  /(?<![\w\xc0-\u1fff])(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|`([^`\n]{1,200})`|[“„‘]([^“”‘’\n]{1,200})[”“’])(?![\w\xc0-\u1fff])/g;
 const SPACED_IBAN = /\b[a-z]{2}\d\d(?:[ \u00a0][a-z0-9]{4}){2,7}(?:[ \u00a0][a-z0-9]{1,4})?\b/gi;
 const SPACED_PHONE = /(?<![\w+])\+\d(?:(?!\. )[ ().-]{0,2}\d){6,14}(?!\w)/g;
+/** Unicode classes are slow to compile, which a short-lived process would notice. */
+const hasLetter = (text: string) => /[A-Za-z]/.test(text) || (!isAscii(text) && /\p{L}/u.test(text));
 /** A count, an amount, a date or a time: the user may have meant anything by it. */
-const isBareNumber = ({ kind, given }: Target) => kind === "name" && !/\p{L}|^#\d+$/u.test(given);
+const isBareNumber = ({ kind, given }: Target) => kind === "name" && !hasLetter(given) && !/^#\d+$/.test(given);
 
 /** A name of several words is marked as its overlapping runs of this many, so that marks grow no faster than the text. */
 const PHRASE_WORDS = 3;
@@ -41,7 +44,7 @@ const phraseKey = (words: string[]) => nameTarget(trimmed(words.join(" "))).key;
 export function phraseKeys({ kind, given }: Target): string[] | undefined {
   if (kind !== "name" || !given.includes(" ") || trimmed(given) !== given) return undefined;
   const words = given.split(" ");
-  if (words.length <= PHRASE_WORDS || !/\p{L}/u.test(given)) return undefined;
+  if (words.length <= PHRASE_WORDS || !hasLetter(given)) return undefined;
   return words.slice(PHRASE_WORDS - 1).map((_, index) => phraseKey(words.slice(index, index + PHRASE_WORDS)));
 }
 
@@ -61,7 +64,7 @@ export function tokenKeys(text: string, keys = new Set<string>()): Set<string> {
   for (const token of new Set(text.match(TOKEN))) {
     const word = trimmed(token);
     add(word);
-    const plain = word.replace(/['’]s$/, "").replace(/^[#@](?=\p{L})/u, "");
+    const plain = word.replace(/['’]s$/, "").replace(/^[#@](?=\D)/, "");
     if (plain !== word) add(plain);
   }
   for (const [found] of text.matchAll(SPACED_IBAN)) add(spacedIban(found));
@@ -78,7 +81,7 @@ export function wordKeys(text: string): Set<string> {
   for (let start = 0; start < words.length; start++) {
     for (let end = start + 2; end <= Math.min(start + PHRASE_WORDS, words.length); end++) {
       const key = phraseKey(words.slice(start, end));
-      if (key.includes(" ") && /\p{L}/u.test(key.slice("name:".length))) keys.add(key);
+      if (key.includes(" ") && hasLetter(key.slice("name:".length))) keys.add(key);
     }
   }
   return keys;
@@ -89,8 +92,8 @@ const LINK_SIGN = /:[/\\]{2}|(?:https?|ftp):|[.。．｡](?=[^\s.,;:!?)"'])|[("'
 const WORD_END = /[\s<>"`]|$/g;
 const LINK_START =
   /[a-z][a-z0-9+]{0,15}:[/\\]{2}|(?:https?|ftp):(?=\S)|(?<=^|[("'=])\/\/(?=[^/]{1,255}\.)|(?<![a-z0-9@.-])www\./i;
-/** Scripts that put no blank around a link. */
-const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}，、]+/u;
+/** Scripts that put no blank around a link: Thai, Chinese, Japanese and Korean. */
+const UNSPACED = /[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af，、]+/;
 /** A host after an `@` is the one that is reached, whatever stands before it. */
 const WITH_USERINFO = /(?:https?:)?\/\/[^\s/?#]{1,256}@[^\s"'<>)]+/gi;
 
@@ -137,8 +140,8 @@ function linksInWord(word: string, found: Map<string, Target>): void {
 
 /** Adds each link in a text to `found`, by its spelling. */
 export function findLinks(given: string, found: Map<string, Target>): void {
-  if (!/[.:&。．｡/]/.test(given)) return;
-  const text = /[&\\]|\p{Cf}/u.test(given) ? asShown(given) : given;
+  if (!/[.:/]\S|[&。．｡]/.test(given)) return;
+  const text = /[&\\\x80-\uffff]/.test(given) ? asShown(given) : given;
   if (text.includes("@")) for (const [link] of text.matchAll(WITH_USERINFO)) addLink(link, found);
   LINK_SIGN.lastIndex = 0;
   for (let sign = LINK_SIGN.exec(text), floor = 0; sign; sign = LINK_SIGN.exec(text)) {

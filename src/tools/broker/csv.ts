@@ -126,7 +126,7 @@ export function readCsv(whole: string): Table {
   return { columns, rows, decimal: separator === "," ? "." : undefined };
 }
 
-const isNote = (record: string[]) => /^(?:#|.*\S\s+\S+\s+\S|\S+:\s)/.test(record.join("").trim().slice(0, 200));
+const isNote = (record: string[]) => /^(?:#|```|.*\S\s+\S+\s+\S|\S+:\s)/.test(record.join("").trim().slice(0, 200));
 
 /** Excel keeps leading zeros by writing `="007"`. */
 function cellOf(written: string | undefined): Cell {

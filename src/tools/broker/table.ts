@@ -28,7 +28,7 @@ export function checkSize(rows: number, columns: number): void {
 export const plain = (cell: Cell): string =>
   String(cell ?? "")
     .trim()
-    .normalize("NFC")
+    .normalize("NFKC")
     .toLowerCase();
 
 export function columnIndex({ columns }: Table, name: string): number {
