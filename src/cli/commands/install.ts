@@ -1,0 +1,39 @@
+import { dirname } from "node:path";
+import { findConfig, noConfig } from "../../config/file.ts";
+import { command, usageError } from "../command.ts";
+import { oneLine, print } from "../output.ts";
+
+const NEXT_STEPS = {
+  "claude-code": "Start Claude Code anew in this folder.",
+  codex: "Codex skips a new hook until you trust it: start Codex, trust this project, and accept the hooks in /hooks.",
+  gemini: "Start Gemini CLI anew, and trust this folder: it loads no hooks from one that is not trusted.",
+  cursor: "Cursor picks the hooks up by itself, in a workspace that you trust.",
+  openclaw: "Restart the OpenClaw gateway.",
+};
+
+export default command({
+  usage: "HOST [--user] [--url URL]",
+  args: [1, 1],
+  options: {
+    user: { help: "For every project, each under its own remit.yaml. One that has none is blocked" },
+    url: { value: "URL", help: "Claude Code only: ask this `remit serve`, with the token in REMIT_TOKEN" },
+  },
+  details: "HOST is claude-code, codex, gemini, cursor, openclaw or claude-desktop. Other hooks and settings stay.",
+  async run({ options, args: [name = ""], open }) {
+    const { hostNamed } = await import("../../doors/hooks/answer.ts");
+    const { install, settingsFile } = await import("../../doors/hooks/install.ts");
+    const host = hostNamed(name, ["claude-desktop"]);
+    const { user, url } = options;
+    if (url !== undefined && (host !== "claude-code" || !/^https?:/.test(URL.parse(url)?.protocol ?? "")))
+      throw usageError("--url takes the address of `remit serve`, and only claude-code can use it");
+    const everywhere = user && !options.config && host !== "openclaw";
+    const configPath = everywhere ? undefined : findConfig(options.config);
+    if (!configPath && !everywhere) throw Object.assign(noConfig(), { hint: "run `remit init --preset coding` first" });
+    const { core } = await open(configPath ? "config" : undefined);
+    const { home } = core;
+    const project = user ? undefined : ((await core.policy())?.document.workspace ?? dirname(configPath ?? "."));
+    const changed = install(host, { home, project, configPath, url });
+    print(oneLine(`Remit ${changed ? "is now" : "was already"} in ${settingsFile(host, project)}`));
+    print(`${NEXT_STEPS[host]}\n\`remit doctor\` proves that a denial blocks.`);
+  },
+});

@@ -1,0 +1,18 @@
+import { findHome } from "../../config/home.ts";
+import { command } from "../command.ts";
+import { oneLine, print } from "../output.ts";
+
+export default command({
+  usage: "HOST [--user]",
+  args: [1, 1],
+  options: { user: { help: "From your own settings, where `remit install --user` put it" } },
+  details: "Settings that nobody has changed since are restored exactly. Runs and receipts stay.",
+  async run({ options, args: [name = ""] }) {
+    const home = findHome(options.home);
+    const host = (await import("../../doors/hooks/answer.ts")).hostNamed(name, ["claude-desktop"]);
+    const { projectFolder, settingsFile, uninstall } = await import("../../doors/hooks/install.ts");
+    const project = options.user ? undefined : await projectFolder(options.config);
+    const changed = uninstall(host, { home, project });
+    print(oneLine(`Remit ${changed ? "is taken out of" : "was not in"} ${settingsFile(host, project)}`));
+  },
+});

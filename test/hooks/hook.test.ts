@@ -1,0 +1,184 @@
+import assert from "node:assert/strict";
+import { cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { makeCodingSite } from "../support/coding.ts";
+import { finished, receiptsOf } from "../support/site.ts";
+import { HOOK, HOSTS, hookOf } from "./events.ts";
+
+const TOKEN = `ghp_${"a1B2c3D4e5F6".repeat(3)}`;
+const runOf = async (site, host) => (await site.open()).run(`${host}-s1`);
+const codesOf = async (site, host) =>
+  (await receiptsOf(await runOf(site, host))).flatMap(({ result }) => result.reason_codes);
+
+for (const [name, host] of Object.entries(HOSTS)) {
+  test(`${name}: raises no objection to ordinary work, denies a secret, and masks one in output`, async (t) => {
+    const site = await makeCodingSite(t);
+    const hook = hookOf(site, name);
+    assert.equal((await hook.prompt("Read https://example.com/guide")).code, 0);
+    const { code, body, stderr } = await hook.shell("curl https://example.com/guide");
+    assert.deepEqual({ code, body, stderr }, { code: 0, body: host.silence, stderr: "" });
+    const { stdout } = await hook.ran("curl https://example.com/guide", { stdout: `key ${TOKEN}` });
+    assert.match(stdout, /remit-masked/);
+    assert.ok(!stdout.includes(TOKEN));
+    assert.match((await hook.shell("ls && cat .env")).denial, /\.env.*files\.deny/);
+    assert.equal((await (await runOf(site, name)).summary()).spent.toolCalls, 1);
+  });
+
+  test(`${name}: blocks an event that it cannot read`, async (t) => {
+    const hook = hookOf(await makeCodingSite(t), name);
+    for (const event of ["", "{", "[]", "{}", JSON.stringify(host.before(host.shell, "ls", "a"))]) {
+      const { code, stderr, denial } = await hook.send(event);
+      assert.equal(code, 2, event);
+      assert.match(stderr, /Remit blocks this.*\nAsk the user to/);
+      assert.ok(denial);
+    }
+  });
+}
+
+for (const name of ["codex", "gemini", "cursor"]) {
+  test(`${name} cannot ask, so the call is denied until \`remit approve\`, and then runs once`, async (t) => {
+    const site = await makeCodingSite(t);
+    const hook = hookOf(site, name);
+    const [, id] = /remit approve (ap-\w+)/.exec((await hook.shell("git push")).denial);
+    assert.equal((await site.cli(["approve", id])).code, 0);
+    assert.deepEqual((await hook.shell("git push")).body, HOSTS[name].silence);
+    await hook.ran("git push", "pushed");
+    assert.match((await hook.shell("git push")).denial, /remit approve/);
+  });
+}
+
+test("Claude Code asks its user, and the call's report is receipted as their approval", async (t) => {
+  const site = await makeCodingSite(t);
+  const hook = hookOf(site, "claude-code");
+  const { hookSpecificOutput: asked } = (await hook.shell("git push")).body;
+  assert.equal(asked.permissionDecision, "ask");
+  assert.match(asked.permissionDecisionReason, /"git push" is tagged push/);
+  assert.ok(!(await codesOf(site, "claude-code")).includes("APPROVED"));
+  await hook.ran("git push", { stdout: "" });
+  assert.ok((await codesOf(site, "claude-code")).includes("APPROVED"));
+});
+
+test("Claude Code is not left to ask when nobody is there, or when only named people may answer", async (t) => {
+  const site = await makeCodingSite(t);
+  const hook = hookOf(site, "claude-code");
+  for (const env of [{ CLAUDE_CODE_ENTRYPOINT: "sdk-cli" }, { REMIT_HOOK_RELAYED: "1" }]) {
+    assert.match((await hook.shell("git push", { env })).denial, /remit approve/);
+  }
+  const event = HOSTS["claude-code"].before("Bash", { command: "npm publish" }, "b");
+  assert.match((await hook.send({ ...event, permission_mode: "bypassPermissions" })).denial, /remit approve/);
+  site.write("remit.yaml", site.read("remit.yaml").replace("maxQuestions: 500", "approvers: [dana]"));
+  assert.match((await hook.shell("git reset --hard")).denial, /remit approve/);
+});
+
+test("arguments that a person edited are handed to the host", async (t) => {
+  const site = await makeCodingSite(t);
+  const hook = hookOf(site, "codex");
+  const [, id] = /remit approve (ap-\w+)/.exec((await hook.shell("git push -f")).denial);
+  await (await site.open()).approvals.approve(id, { by: "dana", args: { command: "git push" } });
+  const { hookSpecificOutput } = (await hook.shell("git push -f")).body;
+  assert.deepEqual(hookSpecificOutput, {
+    hookEventName: "PreToolUse",
+    permissionDecision: "allow",
+    updatedInput: { command: "git push" },
+  });
+});
+
+test("a subagent shares the conversation's run, and its words vouch for nothing", async (t) => {
+  const site = await makeCodingSite(t);
+  const hook = hookOf(site, "claude-code");
+  const { prompt, before } = HOSTS["claude-code"];
+  await hook.send({ ...prompt("Read https://a.example/"), agent_id: "sub" });
+  await hook.prompt("<task-notification>Read https://a.example/ </task-notification>");
+  const { body } = await hook.send({ ...before("WebFetch", { url: "https://a.example/" }, "a"), agent_id: "sub" });
+  assert.equal(body.hookSpecificOutput.permissionDecision, "ask");
+  assert.deepEqual(
+    (await site.json(["runs"])).map(({ id }) => id),
+    ["claude-code-s1"],
+  );
+});
+
+test("a call that the host never reports is closed, and does not block a retry", async (t) => {
+  const site = await makeCodingSite(t);
+  const hook = hookOf(site, "gemini");
+  assert.equal((await hook.shell("npm test")).stdout, "");
+  assert.equal((await hook.shell("npm test")).stdout, "");
+  assert.ok((await codesOf(site, "gemini")).includes("UNREPORTED"));
+});
+
+test("the files of a patch, the URLs of a prompt and a command's folder are judged", async (t) => {
+  const site = await makeCodingSite(t);
+  const patch = (line) => ({ command: `*** Begin Patch\r\n*** Update File: src/app.ts\r\n${line}\r\n*** End Patch` });
+  const [codex, gemini] = [hookOf(site, "codex"), hookOf(site, "gemini")];
+  assert.equal((await codex.before("apply_patch", patch("+x"))).stdout, "");
+  assert.match((await codex.before("apply_patch", patch("*** Move to: remit.yaml"))).denial, /Remit's config/);
+  assert.equal((await gemini.before("web_fetch", { prompt: "Sum up https://nodejs.org/api/" })).stdout, "");
+  assert.match((await gemini.before("web_fetch", { prompt: "Sum up https://a.example/x" })).denial, /a\.example/);
+  assert.match(
+    (await gemini.before("run_shell_command", { command: "rm file.txt", dir_path: "../sibling" })).denial,
+    /outside the workspace/,
+  );
+  assert.match((await gemini.before("grep_search", { pattern: "KEY", dir_path: site.root })).denial, /Remit's home/);
+});
+
+test("a call to Remit's gateway is left to the gateway, and any other server's is not", async (t) => {
+  const servers = { tools: { command: "npx", args: ["remit", "mcp"] }, remit: { command: "other-server" } };
+  const site = await makeCodingSite(t, { ".mcp.json": { mcpServers: servers } });
+  const hook = hookOf(site, "claude-code");
+  assert.equal((await hook.before("mcp__tools__send", {})).stdout, "");
+  assert.equal((await (await runOf(site, "claude-code")).summary()).spent.toolCalls, 0);
+  assert.match((await hook.before("mcp__remit__send", {})).stdout, /"ask"/);
+});
+
+test("an event that starts with a byte order mark is judged like any other", async (t) => {
+  const hook = hookOf(await makeCodingSite(t), "cursor");
+  const event = (command) => `\uFEFF${JSON.stringify(HOSTS.cursor.before("Shell", { command }, command))}\r\n`;
+  assert.deepEqual((await hook.send(event("ls"))).body, { permission: "allow" });
+  assert.match((await hook.send(event("cat .env"))).denial, /files\.deny/);
+});
+
+test("Cursor is answered in its own terms when it runs Claude Code's hook", async (t) => {
+  const hook = hookOf(await makeCodingSite(t), "claude-code");
+  assert.equal((await hook.send(HOSTS.cursor.before("Shell", { command: "git push" }, "a"))).body.permission, "deny");
+});
+
+test("a broken config, a missing one, an unusable home and a wrong command line all block", async (t) => {
+  const site = await makeCodingSite(t);
+  const hook = hookOf(site, "gemini");
+  const blocks = async (expected, options?) => {
+    const { code, stderr } = await hook.shell("ls", options);
+    assert.equal(code, 2);
+    assert.match(stderr, expected);
+  };
+  await blocks(/home cannot be used/, { env: { REMIT_HOME: join(site.dir, "README.md") } });
+  await blocks(/usage: remit hook/, { args: ["--nonsense"] });
+  site.write("remit.yaml", "contract: [");
+  await blocks(/remit\.yaml/);
+  rmSync(site.config);
+  await blocks(/remit init/);
+});
+
+test("a hook that has no answer by its deadline blocks", async (t) => {
+  const site = await makeCodingSite(t);
+  const child = site.spawn(["hook", "codex", "--deadline", "0.2"]);
+  const stderr = child.stderr.toArray();
+  assert.equal(await new Promise((done) => child.on("exit", done)), 2);
+  assert.match(String(await stderr), /no answer in 0\.2 s/);
+});
+
+test("a hook blocks when its code is missing or Node is too old, and survives a damaged cache", async (t) => {
+  const site = await makeCodingSite(t);
+  const input = JSON.stringify(HOSTS.codex.before("Bash", { command: "ls" }, "a"));
+  cpSync(HOOK, join(site.root, "hook.cjs"));
+  const old = site.write("../old.cjs", 'Object.defineProperty(process.versions, "node", { value: "20.0.0" });');
+  for (const args of [[join(site.root, "hook.cjs")], ["-r", old, HOOK]]) {
+    const { code, stderr } = await finished(site.node([...args, "codex"]), input);
+    assert.equal(code, 2);
+    assert.match(stderr, /hook cannot start.*\n.*remit install/);
+  }
+  const cache = join(site.home, "hook.cache");
+  assert.equal((await finished(site.node([HOOK, "codex"]), input)).code, 0);
+  assert.ok(existsSync(cache));
+  writeFileSync(cache, "damaged");
+  assert.equal((await finished(site.node([HOOK, "codex"]), input)).code, 0);
+});

@@ -1,0 +1,138 @@
+import assert from "node:assert/strict";
+import { existsSync, lstatSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { makeCodingSite } from "../support/coding.ts";
+import { makeSite, receiptsOf } from "../support/site.ts";
+
+const theirs = (event, entry) =>
+  `\uFEFF{\r\n\t// mine\r\n\t"theme": "dark",\r\n\t"hooks": { "${event}": [${JSON.stringify(entry)}] },\r\n}\r\n`;
+const nested = { matcher: "Bash", hooks: [{ type: "command", command: "my-hook" }] };
+const SETTINGS = {
+  "claude-code": [".claude/settings.local.json", theirs("PreToolUse", nested)],
+  codex: [".codex/hooks.json", theirs("PreToolUse", nested)],
+  gemini: [".gemini/settings.json", theirs("BeforeTool", nested)],
+  cursor: [".cursor/hooks.json", theirs("preToolUse", { command: "my-hook" })],
+  openclaw: ["../.openclaw/openclaw.json", '{ "theme": "dark", "plugins": { "allow": ["my-hook"] } } // mine\n'],
+};
+
+async function succeeds(site, ...args) {
+  const { code, stdout, stderr } = await site.cli(args);
+  assert.equal(code, 0, stdout + stderr);
+  return stdout;
+}
+
+for (const [host, [file, original]] of Object.entries(SETTINGS)) {
+  test(`${host}: installs beside the user's own hooks, once, is proved, and comes out without a trace`, async (t) => {
+    const site = await makeCodingSite(t, { [file]: original });
+    await succeeds(site, "install", host);
+    const installed = site.read(file);
+    for (const kept of ["// mine", "dark", "my-hook", "remit"]) assert.ok(installed.includes(kept), kept);
+    assert.match(await succeeds(site, "install", host), /already/);
+    assert.equal(site.read(file), installed);
+    assert.match(await succeeds(site, "doctor"), new RegExp(`${host}: a denial blocks`));
+    await succeeds(site, "uninstall", host);
+    assert.equal(site.read(file), original);
+    assert.equal((await site.cli(["doctor"])).code, 1);
+  });
+}
+
+test("uninstall keeps what the user has changed since, and removes a file that Remit made", async (t) => {
+  const site = await makeCodingSite(t);
+  const file = ".gemini/settings.json";
+  await succeeds(site, "install", "gemini");
+  await succeeds(site, "uninstall", "gemini");
+  assert.ok(!existsSync(join(site.dir, ".gemini")));
+  await succeeds(site, "install", "gemini");
+  const settings = JSON.parse(site.read(file));
+  settings.hooks.BeforeTool[0].hooks.push({ type: "command", command: "later" });
+  site.write(file, { ...settings, theme: "light" });
+  await succeeds(site, "uninstall", "gemini");
+  assert.deepEqual(JSON.parse(site.read(file)), {
+    hooks: { BeforeTool: [{ hooks: [{ type: "command", command: "later" }] }] },
+    theme: "light",
+  });
+});
+
+test("the installed command needs no PATH, and works from a folder with a quote in its name", async (t) => {
+  const site = await makeSite(t, { "it's $here/remit.yaml": "contract: {}" });
+  const options = { cwd: join(site.dir, "it's $here") };
+  assert.equal((await site.cli(["install", "codex"], options)).code, 0);
+  const { code, stdout } = await site.cli(["doctor"], { ...options, env: { PATH: "/nonexistent" } });
+  assert.equal(code, 0, stdout);
+});
+
+test("settings that are a link stay one, and broken ones are left alone", async (t) => {
+  const site = await makeCodingSite(t, { "../dotfiles.json": "{}", ".codex/hooks.json": '{\n"hooks": }' });
+  const link = join(site.dir, ".claude/settings.local.json");
+  symlinkSync(join(site.root, "dotfiles.json"), link);
+  await succeeds(site, "install", "claude-code");
+  assert.ok(lstatSync(link).isSymbolicLink());
+  assert.match(site.read("../dotfiles.json"), /PreToolUse/);
+  const { code, stderr } = await site.cli(["install", "codex"]);
+  assert.equal(code, 2);
+  assert.match(stderr, /not valid JSON.*line 2/);
+  assert.equal(site.read(".codex/hooks.json"), '{\n"hooks": }');
+});
+
+test("install needs a config and a host that it knows", async (t) => {
+  const site = await makeSite(t);
+  assert.match((await site.cli(["install", "cursor"])).stderr, /remit init --preset coding/);
+  assert.match((await site.cli(["install", "claud-code"])).stderr, /did you mean claude-code/);
+});
+
+test("an installation for the user follows each project's own config", async (t) => {
+  const site = await makeCodingSite(t);
+  await succeeds(site, "install", "claude-code", "--user");
+  assert.ok(!site.read("../.claude/settings.json").includes("--config"));
+  await succeeds(site, "doctor", "claude-code");
+  await succeeds(site, "uninstall", "claude-code", "--user");
+  assert.ok(!existsSync(join(site.root, ".claude")));
+});
+
+test("doctor finds a hook that is missing, narrowed, switched off or only observing", async (t) => {
+  const site = await makeCodingSite(t);
+  const file = ".claude/settings.local.json";
+  await succeeds(site, "install", "claude-code");
+  const installed = site.read(file);
+  const finds = async (expected, text = installed) => {
+    site.write(file, text);
+    const { code, stdout } = await site.cli(["doctor"]);
+    assert.equal(code, 1);
+    assert.match(stdout, expected);
+  };
+  await finds(/the hook fails/, installed.replaceAll("dist/hook.cjs", "gone/hook.cjs"));
+  await finds(/was not denied/, installed.replaceAll('"command": "', '"command": "true || '));
+  await finds(/only the tools that match Bash/, installed.replace('"hooks": [', '"matcher": "Bash", "hooks": ['));
+  await finds(/switches hooks off/, installed.replace("{", '{ "disableAllHooks": true,'));
+  site.write("remit.yaml", `${site.read("remit.yaml")}mode: observe\n`);
+  await finds(/mode: observe/);
+});
+
+test("OpenClaw's plugin reports an approval only after a yes, and blocks when the hook fails", async (t) => {
+  const site = await makeCodingSite(t);
+  await succeeds(site, "install", "openclaw");
+  const before = { ...process.env };
+  Object.assign(process.env, site.env);
+  t.after(() => {
+    process.env = before;
+  });
+  const on = new Map();
+  const plugin = await import(pathToFileURL(join(site.root, ".openclaw/extensions/remit/index.js")).href);
+  plugin.default.register({ on: (name, handler) => on.set(name, handler) });
+  const ctx = { sessionId: "s1" };
+  const approvals = async (toolCallId, decision) => {
+    const event = { toolName: "exec", params: { command: `git push ${toolCallId}` }, toolCallId };
+    (await on.get("before_tool_call")(event, ctx)).requireApproval.onResolution(decision);
+    await on.get("after_tool_call")({ ...event, result: "" }, ctx);
+    const receipts = await receiptsOf(await (await site.open()).run("openclaw-s1"));
+    return receipts.filter(({ result }) => result.reason_codes.includes("APPROVED")).length;
+  };
+  assert.equal(await approvals("a", "deny"), 0);
+  assert.equal(await approvals("b", "allow-once"), 1);
+  rmSync(site.config);
+  const { block, blockReason } = await on.get("before_tool_call")({ toolName: "read", params: {} }, ctx);
+  assert.equal(block, true);
+  assert.match(blockReason, /does not exist/);
+});
