@@ -1,5 +1,4 @@
 import type pg from "pg";
-import { findHome } from "../config/home.ts";
 import { sha256Hex } from "../ledger/hash.ts";
 import { GroupCommit, type Session, storeUnavailable } from "./group-commit.ts";
 import { HINT, lockNumber, poolOf, statementOf } from "./postgres-connection.ts";
@@ -88,7 +87,7 @@ export class PostgresStore implements Store {
   });
   #closing: Promise<void> | undefined;
 
-  constructor(url: string, home = findHome()) {
+  constructor(url: string, home: string) {
     this.#writers = poolOf(url, COMMITS_AT_ONCE_MAX);
     this.#readers = poolOf(url, READS_AT_ONCE_MAX);
     this.#presence = new Presence(url, home, this, () => this.#watchers.notify());
@@ -142,7 +141,7 @@ export class PostgresStore implements Store {
 
   /** Frees the old versions of rows for reuse. The server's write-ahead log and its backups keep their copies. */
   async scrub(): Promise<void> {
-    await this.all("VACUUM records");
+    await this.all("VACUUM records, runs, calls, approvals, marks, memories, policies");
   }
 
   close(): Promise<void> {

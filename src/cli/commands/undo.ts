@@ -1,0 +1,83 @@
+import { plural, visible } from "../../formats/text.ts";
+import type { Run } from "../../runtime/run.ts";
+import type { CompensatingTools } from "../../runtime/workspace/compensations.ts";
+import { previewUndo, type Undo, type UndoOptions, undo } from "../../runtime/workspace/undo.ts";
+import { BY_OPTION, command, personAt } from "../command.ts";
+import { CONFIRM_OPTIONS, changeLines, confirmed, keptLines, printDiffs, printList } from "../file-changes.ts";
+import { print, printJson } from "../output.ts";
+
+function show({ files, kept, compensations, cannotUndo }: Undo): void {
+  printList(
+    "Compensations",
+    compensations.map(({ tool, args, callId, status, error }) => {
+      const outcome = status === "planned" ? "" : `: ${status}${error ? ` (${error})` : ""}`;
+      return `${tool} ${JSON.stringify(args)}, for ${callId}${outcome}`;
+    }),
+    true,
+  );
+  printList("Files", changeLines(files, { added: "bring back", modified: "restore", deleted: "remove" }));
+  printList("Kept as they are", keptLines(kept));
+  printList(
+    "Cannot be undone",
+    cannotUndo.map(({ tool, callId, message }) => `${tool} (${callId}): ${message}`),
+  );
+}
+
+/** The config's servers are started only if a compensation needs them. */
+async function undoWithServers(run: Run, preview: Undo, options: UndoOptions): Promise<Undo> {
+  if (preview.compensations.length === 0) return undo(run.seat, options);
+  const toolbox = await (await import("../../doors/mcp/toolbox.ts")).openToolbox(run);
+  try {
+    const found = preview.compensations.map(({ tool }) => [tool, toolbox?.tool(tool)]);
+    return await undo(run.seat, { ...options, tools: Object.fromEntries(found) as CompensatingTools });
+  } finally {
+    await toolbox?.close();
+  }
+}
+
+const isComplete = ({ kept, compensations }: Undo) =>
+  kept.length === 0 && compensations.every(({ status }) => status === "done");
+
+export default command({
+  usage: ["RUN [--to CALL] [--force] [--diff] [--yes | --dry-run]", "RUN --redo"],
+  args: [1, 1],
+  options: {
+    to: { value: "CALL", help: "Go back to just before this call. Default: to the start of the run" },
+    force: { help: "Also restore files that someone else has changed since" },
+    redo: { help: "Take back what the run's latest undo did to files" },
+    diff: { help: "Show what changes in each file" },
+    ...CONFIRM_OPTIONS,
+    ...BY_OPTION,
+  },
+  details: [
+    "Shows what it would do, and asks. Only files that the run changed are touched, and later edits are kept.",
+    "Exits 1 if it did not go ahead, a file was kept, or a compensation did not succeed. With --json it never asks.",
+  ].join("\n"),
+  async run({ args: [runId = ""], options, open }) {
+    const run = await (await open()).run(runId);
+    const asked = { to: options.to, force: options.force, redo: options.redo };
+    const preview = await previewUndo(run.seat, { ...asked, diff: options.diff });
+    const goesAhead = options.yes && !options["dry-run"];
+    if (options.json && !goesAhead) return void printJson(preview);
+    if (!options.json) {
+      if (preview.to !== undefined && preview.to !== options.to) {
+        print(visible(`The checkpoint that covers ${options.to} lies just before ${preview.to}.`));
+      }
+      const idle = preview.files.length + preview.compensations.length === 0;
+      if (idle || !goesAhead) show(preview);
+      printDiffs(preview.files);
+      if (idle) print(`Nothing to ${options.redo ? "redo" : "undo"}.`);
+      if (options["dry-run"]) return 0;
+      if (idle) return isComplete(preview) ? 0 : 1;
+      if (!goesAhead && !(await confirmed("Go ahead?"))) return 1;
+    }
+    const done = await undoWithServers(run, preview, { ...asked, ...personAt(options) });
+    if (options.json) printJson(done);
+    else {
+      if (goesAhead || !isComplete(done)) show(done);
+      const back = done.files.length > 0 && !options.redo ? ` \`remit undo ${run.id} --redo\` takes that back.` : "";
+      print(visible(`Changed ${plural(done.files.filter(({ path }) => !path.endsWith("/")).length, "file")}.${back}`));
+    }
+    return isComplete(done) ? 0 : 1;
+  },
+});

@@ -1,0 +1,176 @@
+// Taking a run back: its compensations in reverse, then its changes to files. And taking an undo back.
+import { RemitError } from "../../formats/errors.ts";
+import { describeKept, describeMoves, type FileChange, type KeptFile } from "../../tools/workspace/describe.ts";
+import { makeMoves, planReversal, prepareMoves, type Reversal } from "../../tools/workspace/reversal.ts";
+import { endStep, resumeOrBegin, type Step } from "../../tools/workspace/steps.ts";
+import type { Vault } from "../../tools/workspace/vault.ts";
+import { payloadOf } from "../payload.ts";
+import { isCutOff, recover } from "../recovery.ts";
+import { checkName } from "../run-doc.ts";
+import type { Seat } from "../seat.ts";
+import type { Person } from "../types.ts";
+import { type CompensatingTools, type Compensation, compensate } from "./compensations.ts";
+import { hasVault, withVault } from "./place.ts";
+import { beyondFiles, type Lasting, type Scope, scopeOf, stepsOf } from "./undo-scope.ts";
+
+export interface PreviewUndoOptions {
+  /** A call's id. The run goes back to the checkpoint just before that call. Default: to its start. */
+  to?: string | undefined;
+  /** Also restores files that someone else has changed since. `redo` brings their changes back. */
+  force?: boolean | undefined;
+  /** Takes back what the run's latest undo did to files. */
+  redo?: boolean | undefined;
+  /** Gives each file a unified diff. Only a preview has them. */
+  diff?: boolean | undefined;
+}
+
+export interface UndoOptions extends Omit<PreviewUndoOptions, "diff">, Person {
+  tools?: CompensatingTools | undefined;
+}
+
+export interface Undo {
+  runId: string;
+  /** The call that the run goes back to just before, which a sparse checkpoint policy may put earlier than `to`. */
+  to: string | undefined;
+  /** What the undo does to each file. */
+  files: FileChange[];
+  /** Files that the run changed, and that stay as they are. */
+  kept: KeptFile[];
+  compensations: Compensation[];
+  cannotUndo: Lasting[];
+  /** Absent from a preview, and when there was nothing to do. */
+  receipt?: string | undefined;
+}
+
+export function checkPerson({ frame }: Seat, { by, via }: Person, verb: string): Person {
+  if (checkName(by, "by") !== frame.policy.contract.authority.subject) return { by, via };
+  throw new RemitError("FORBIDDEN", `${by} is the run's own subject, and cannot ${verb}`);
+}
+
+function latestUndo(vault: Vault, runId: string): Step[] {
+  const query = `SELECT * FROM steps WHERE run_id = ? AND kind = 'undo'
+    AND EXISTS (SELECT 1 FROM changes WHERE step = steps.id AND undone_by IS NULL) ORDER BY begun DESC LIMIT 1`;
+  return vault.all(query, runId);
+}
+
+async function scopeFor(seat: Seat, { to, redo, force }: PreviewUndoOptions): Promise<Scope> {
+  if (redo && (to !== undefined || force)) throw new RemitError("INVALID_INPUT", "a redo takes neither to nor force");
+  await seat.refresh();
+  return scopeOf(seat, to);
+}
+
+export async function previewUndo(seat: Seat, options: PreviewUndoOptions = {}): Promise<Undo> {
+  const scope = await scopeFor(seat, options);
+  const runId = seat.frame.doc.id;
+  const undo: Undo = { runId, to: scope.first?.id, files: [], kept: [], compensations: [], cannotUndo: [] };
+  let steps: Step[] = [];
+  if (hasVault(seat)) {
+    await withVault(seat, async (vault) => {
+      steps = options.redo ? latestUndo(vault, runId) : await stepsOf(vault, scope);
+      const { moves, kept } = await planReversal(vault, steps, options.force === true);
+      undo.files = describeMoves(vault, moves, options.diff);
+      undo.kept = describeKept(vault, kept);
+    });
+  }
+  if (options.redo) return undo;
+  const { compensations, lasting } = await beyondFiles(seat, scope, new Set(steps.map(({ id }) => id)));
+  return { ...undo, compensations: compensations.map(({ planned }) => planned), cannotUndo: lasting };
+}
+
+/**
+ * Makes a person's moves as one step: copies what they replace, writes the intent's receipt, then changes the files.
+ * After a crash the same request finishes it.
+ */
+export async function moveFiles(
+  seat: Seat,
+  vault: Vault,
+  plan: Reversal,
+  {
+    kind,
+    person,
+    onMoved,
+  }: { kind: Step["kind"]; person: Person | undefined; onMoved(id: string, done: Reversal): void },
+): Promise<Pick<Undo, "files" | "kept" | "receipt">> {
+  const { doc, policy } = seat.frame;
+  const id = resumeOrBegin(vault, { kind, run_id: doc.id, family: doc.family });
+  const type = kind === "apply" ? "DraftApplied" : "RunUndone";
+  const code = kind.toUpperCase();
+  await prepareMoves(vault, id, plan.moves);
+  const input = payloadOf([policy], { files: describeMoves(vault, plan.moves) });
+  const intent = await seat.amend(async (journal, [frame]) =>
+    journal.append(frame, { type, codes: [code, "INTENT"], person, input, data: { step: id } }),
+  );
+  const done = await makeMoves(vault, id, plan);
+  onMoved(id, done);
+  endStep(vault, id);
+  vault.save();
+  const result = { files: describeMoves(vault, done.moves), kept: describeKept(vault, done.kept) };
+  const { receipt } = await seat.amend(async (journal, [frame]) =>
+    journal.append(frame, {
+      type,
+      codes: [code, result.kept.length > 0 ? "PARTLY_DONE" : "DONE"],
+      person,
+      sameInput: { seq: intent.seq, hash: intent.inputHash },
+      output: payloadOf([policy], result),
+      data: { step: id, files: result.files.length, kept: result.kept.length },
+    }),
+  );
+  return { ...result, receipt };
+}
+
+async function restoreFiles(seat: Seat, vault: Vault, steps: Step[], options: PreviewUndoOptions, person?: Person) {
+  const plan = await planReversal(vault, steps, options.force === true);
+  if (plan.moves.length === 0) return { files: [], kept: describeKept(vault, plan.kept) };
+  const onMoved = (id: string, { moves }: Reversal) => {
+    for (const { path, steps: undone } of moves) {
+      for (const step of undone) {
+        vault.run("UPDATE changes SET undone_by = ? WHERE step = ? AND path = ?", id, step, path);
+        if (options.redo) vault.run("UPDATE changes SET undone_by = NULL WHERE path = ? AND undone_by = ?", path, step);
+      }
+    }
+    for (const step of steps) if (step.ended === null) endStep(vault, step.id, step.call_id, step.begun);
+  };
+  return moveFiles(seat, vault, plan, { kind: options.redo ? "redo" : "undo", person, onMoved });
+}
+
+async function undoScope(seat: Seat, scope: Scope, options: Partial<UndoOptions>, person?: Person): Promise<Undo> {
+  const runId = seat.frame.doc.id;
+  for (const call of scope.calls) {
+    if (call.status !== "running" || call.runner !== "process" || (await isCutOff(seat.core, call))) continue;
+    const hint = `wait for it, or run \`remit stop ${runId}\``;
+    throw new RemitError("CONFLICT", `the call ${call.id} of run ${runId} is still running`, { hint });
+  }
+  const undo: Undo = { runId, to: scope.first?.id, files: [], kept: [], compensations: [], cannotUndo: [] };
+  const findSteps = (vault: Vault) => (options.redo ? latestUndo(vault, runId) : stepsOf(vault, scope));
+  if (!options.redo) {
+    const steps = hasVault(seat) ? await withVault(seat, findSteps) : [];
+    const { compensations, lasting } = await beyondFiles(seat, scope, new Set(steps.map(({ id }) => id)));
+    undo.cannotUndo = lasting;
+    for (const { call, planned } of compensations) {
+      const run = Object.hasOwn(options.tools ?? {}, planned.tool) ? options.tools?.[planned.tool] : undefined;
+      const ran = run
+        ? await compensate(seat, call, planned, run, person)
+        : { ...planned, status: "failed" as const, error: `there is nothing here to run ${planned.tool} with` };
+      if (ran) undo.compensations.push(ran);
+    }
+  }
+  if (!hasVault(seat)) return undo;
+  const restored = await withVault(seat, async (vault) =>
+    restoreFiles(seat, vault, await findSteps(vault), options, person),
+  );
+  return { ...undo, ...restored };
+}
+
+export async function undo(seat: Seat, options: UndoOptions): Promise<Undo> {
+  const person = checkPerson(seat, options, "undo it");
+  await recover(seat);
+  return undoScope(seat, await scopeFor(seat, options), options, person);
+}
+
+/** A crashed process has no tools to compensate with, and a person should see whatever is left. */
+export async function rollBackRun(seat: Seat): Promise<void> {
+  const { kept, compensations, cannotUndo } = await undoScope(seat, await scopeOf(seat, undefined), {});
+  if (kept.length + compensations.length + cannotUndo.length > 0) {
+    throw new RemitError("CONFLICT", `run ${seat.frame.doc.id} could be rolled back only in part`);
+  }
+}

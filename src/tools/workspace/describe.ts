@@ -1,0 +1,87 @@
+// Moves, as people read them.
+import { readFileSync, readlinkSync } from "node:fs";
+import { DIFFED_BYTES_MAX, unifiedDiff } from "./diff.ts";
+import { withFile } from "./disk.ts";
+import { forSystem, type RawPath, shownPath, statsOf } from "./raw-path.ts";
+import type { Kept, KeptBecause, Move } from "./reversal.ts";
+import type { Vault } from "./vault.ts";
+import {
+  ABSENT,
+  bytesOf,
+  hashOf,
+  isFile,
+  isFolder,
+  isLink,
+  isRestorable,
+  modeOf,
+  sizeOf,
+  type Version,
+} from "./versions.ts";
+
+export interface FileChange {
+  /** From the workspace, if it lies there. A folder's ends in `/`. */
+  path: string;
+  change: "added" | "modified" | "deleted";
+  /** Of the file's contents afterwards. */
+  sha256?: string | undefined;
+  diff?: string | undefined;
+}
+
+export interface KeptFile {
+  path: string;
+  because: KeptBecause;
+  message: string;
+}
+
+const WHY: Record<KeptBecause, string> = {
+  "changed-since": "someone else has changed it since",
+  unattributed: "someone else may have made this change",
+  "no-copy": "there is no copy: it is too large, unreadable, or a folder that git ignores",
+  "in-the-way": "someone else's file is in the way",
+  failed: "it could not be written",
+};
+
+const byPath = (a: { path: string }, b: { path: string }) => (a.path < b.path ? -1 : 1);
+
+function contents(vault: Vault, path: RawPath, version: Version): Uint8Array | undefined {
+  if (!hashOf(version)) return undefined;
+  if (isRestorable(vault, version)) return bytesOf(vault, version);
+  return isLink(version) ? readlinkSync(forSystem(path), "buffer") : withFile(path, (file) => readFileSync(file));
+}
+
+function diffOf(vault: Vault, { path, from, to }: Omit<Move, "steps">, name: string): string {
+  const notes = [];
+  if (isFile(to) && (isFile(from) ? modeOf(from) !== modeOf(to) : modeOf(to) & 0o7111)) {
+    notes.push(`Mode of ${name}: ${modeOf(to).toString(8)}\n`);
+  }
+  if (isLink(to)) notes.push(`${name} becomes a symbolic link\n`);
+  if (hashOf(from) === hashOf(to)) return notes.join("");
+  const size = Math.max(sizeOf(vault, from) || (statsOf(path)?.size ?? 0), sizeOf(vault, to));
+  if (size > DIFFED_BYTES_MAX) return `${notes.join("")}File ${name} is too large to show\n`;
+  return notes.join("") + unifiedDiff(name, contents(vault, path, from), contents(vault, path, to));
+}
+
+export function describeMoves(vault: Vault, moves: Omit<Move, "steps">[], diffs = false): FileChange[] {
+  const described = moves
+    .filter(({ from, to }) => from !== to)
+    .map((move): FileChange => {
+      const { from, to } = move;
+      const path = shownPath(move.path, vault.root) + (isFolder(to || from) || (to || from) === "i" ? "/" : "");
+      return {
+        path,
+        change: from === ABSENT ? "added" : to === ABSENT ? "deleted" : "modified",
+        ...(isFile(to) && { sha256: hashOf(to) }),
+        ...(diffs && { diff: diffOf(vault, move, path) }),
+      };
+    });
+  return described.sort(byPath);
+}
+
+export function describeKept(vault: Vault, kept: Kept[]): KeptFile[] {
+  const described = kept.map(({ path, because, error }) => ({
+    path: shownPath(path, vault.root),
+    because,
+    message: error ? `${WHY[because]}: ${error}` : WHY[because],
+  }));
+  return described.sort(byPath);
+}

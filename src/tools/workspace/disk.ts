@@ -1,0 +1,125 @@
+// Reading and changing one entry of a folder. Nothing here follows a symbolic link, or leaves a file half written.
+import * as fs from "node:fs";
+import { codeOf } from "../../formats/errors.ts";
+import { randomHex } from "../../ledger/hash.ts";
+import { atPath, forSystem, parentOf, type RawPath, statsOf } from "./raw-path.ts";
+
+/** Opening a named pipe would otherwise wait for a writer. */
+export const READ_FLAGS = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;
+
+export function withFile<Result>(path: RawPath, work: (descriptor: number) => Result): Result {
+  const descriptor = fs.openSync(forSystem(path), READ_FLAGS);
+  try {
+    return work(descriptor);
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
+/** Makes a folder, and those above it that are missing. */
+export function makeFolder(path: RawPath): void {
+  if (statsOf(path)) return;
+  makeFolder(parentOf(path));
+  try {
+    atPath(path, (pinned) => fs.mkdirSync(forSystem(pinned)));
+  } catch (error) {
+    if (codeOf(error) !== "EEXIST") throw error;
+  }
+}
+
+/** Puts what `make` creates in the place of `path`, in one step. A hard link to the old file keeps the old contents. */
+function replace(path: RawPath, make: (draft: string | Buffer, old: fs.Stats | undefined) => void): void {
+  makeFolder(parentOf(path));
+  atPath(path, (pinned) => {
+    const draft = forSystem(`${parentOf(pinned)}/.remit-${randomHex(6)}`);
+    try {
+      make(draft, statsOf(pinned));
+      fs.renameSync(draft, forSystem(pinned));
+    } catch (error) {
+      fs.rmSync(draft, { force: true });
+      throw error;
+    }
+  });
+}
+
+/** Without a `mode`, a file keeps the one that it has. `scratch` skips the sync, for a file that can be made again. */
+export function putFile(
+  path: RawPath,
+  chunks: Iterable<Uint8Array>,
+  { mode, scratch }: { mode?: number; scratch?: boolean | undefined } = {},
+): void {
+  replace(path, (draft, old) => {
+    const wanted = mode ?? (old?.isFile() ? old.mode & 0o7777 : undefined);
+    const descriptor = fs.openSync(draft, "wx", wanted === undefined ? 0o666 : 0o600);
+    try {
+      for (const chunk of chunks) fs.writeFileSync(descriptor, chunk);
+      // Root would otherwise take over each file that it writes.
+      const owner = process.getuid?.() === 0 && (old ?? statsOf(parentOf(path)));
+      if (owner && owner.uid !== 0) fs.fchownSync(descriptor, owner.uid, owner.gid);
+      if (wanted !== undefined) fs.fchmodSync(descriptor, wanted);
+      if (!scratch) fs.fsyncSync(descriptor);
+    } finally {
+      fs.closeSync(descriptor);
+    }
+  });
+}
+
+export function putLink(path: RawPath, target: string | Buffer): void {
+  replace(path, (draft) => fs.symlinkSync(target, draft));
+}
+
+/** Removes a file, a link or an empty folder. */
+export function removeEntry(path: RawPath): void {
+  atPath(path, (pinned) => {
+    const stats = statsOf(pinned);
+    if (stats?.isDirectory()) fs.rmdirSync(forSystem(pinned));
+    else if (stats) fs.unlinkSync(forSystem(pinned));
+  });
+}
+
+export interface Entry {
+  path: RawPath;
+  isFolder: boolean;
+  isFile: boolean;
+}
+
+/** A folder that cannot be listed counts as empty. */
+export function entriesOf(folder: RawPath): Entry[] {
+  try {
+    return fs.readdirSync(Buffer.from(folder, "latin1"), { withFileTypes: true, encoding: "buffer" }).map((entry) => ({
+      path: `${folder}/${entry.name.toString("latin1")}`,
+      isFolder: entry.isDirectory(),
+      isFile: entry.isFile(),
+    }));
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR", "EACCES", "EPERM"].includes(codeOf(error) ?? "")) return [];
+    throw error;
+  }
+}
+
+const BUSY_MS_MAX = 15;
+let restedMs = 0;
+
+/** Lets other work run now and then, during a long walk of synchronous calls. */
+export async function breathe(): Promise<void> {
+  if (performance.now() - restedMs < BUSY_MS_MAX) return;
+  await new Promise(setImmediate);
+  restedMs = performance.now();
+}
+
+/** Everything below these folders, a level at a time. `enter` picks the folders of each level that are walked into. */
+export async function* walk(
+  folders: RawPath[],
+  enter: (folders: RawPath[]) => RawPath[] | Promise<RawPath[]> = (all) => all,
+): AsyncGenerator<Entry[]> {
+  for (let level = folders; level.length > 0; ) {
+    const next: RawPath[] = [];
+    for (const folder of level) {
+      const entries = entriesOf(folder);
+      for (const entry of entries) if (entry.isFolder) next.push(entry.path);
+      yield entries;
+      await breathe();
+    }
+    level = next.length > 0 ? await enter(next) : [];
+  }
+}

@@ -1,0 +1,83 @@
+// A file's name is bytes, and need not be UTF-8. Snapshots hold each byte as one character, so that no name is lost.
+import { closeSync, constants, existsSync, lstatSync, openSync, readlinkSync, realpathSync, type Stats } from "node:fs";
+import { sep } from "node:path";
+import { codeOf, RemitError } from "../../formats/errors.ts";
+import { quote } from "../../formats/text.ts";
+
+/** An absolute path, with `/` between its parts and one character for each byte. */
+export type RawPath = string;
+
+const NOT_ASCII = /[^\0-\x7f]/;
+
+export function toRaw(path: string): RawPath {
+  const slashed = sep === "/" ? path : path.replaceAll(sep, "/");
+  return NOT_ASCII.test(slashed) ? Buffer.from(slashed).toString("latin1") : slashed;
+}
+
+export const fromRaw = (path: RawPath): string =>
+  NOT_ASCII.test(path) ? Buffer.from(path, "latin1").toString() : path;
+
+/** What `node:fs` takes. */
+export const forSystem = (path: RawPath): string | Buffer =>
+  NOT_ASCII.test(path) ? Buffer.from(path, "latin1") : path;
+
+export const parentOf = (path: RawPath): RawPath => path.slice(0, path.lastIndexOf("/")) || "/";
+export const nameOf = (path: RawPath): string => path.slice(path.lastIndexOf("/") + 1);
+export const isBelow = (path: RawPath, folder: RawPath): boolean =>
+  path.startsWith(folder) && path[folder.length] === "/";
+
+/** The bounds between which all paths below a folder sort. */
+export const rangeBelow = (folder: RawPath): [string, string] => [`${folder}/`, `${folder}0`];
+
+/** A path as people read it: from the workspace, if it lies there. */
+export const shownPath = (path: RawPath, root: RawPath): string =>
+  fromRaw(isBelow(path, root) ? path.slice(root.length + 1) : path);
+
+/** What is at a path, without following a link there. */
+export function statsOf(path: RawPath): Stats | undefined {
+  try {
+    return lstatSync(forSystem(path), { throwIfNoEntry: false });
+  } catch (error) {
+    if (["ENOTDIR", "ELOOP", "ENAMETOOLONG"].includes(codeOf(error) ?? "")) return undefined;
+    throw error;
+  }
+}
+
+/** Whether a folder exists, with no symbolic link on the way to it. */
+export function isPlainFolder(folder: RawPath): boolean {
+  try {
+    return realpathSync.native(forSystem(folder), "latin1").replaceAll(sep, "/") === folder;
+  } catch {
+    return false;
+  }
+}
+
+const HAS_DESCRIPTOR_PATHS = existsSync("/proc/self/fd");
+
+/**
+ * Runs `work` with a name for `folder` that keeps leading there, even if a part of its path is swapped for a link
+ * meanwhile. Only Linux has such names; elsewhere the folder is checked just before.
+ */
+export function inFolder<Result>(folder: RawPath, work: (pinned: RawPath) => Result): Result {
+  const moved = () => new RemitError("CONFLICT", `${quote(fromRaw(folder))} now leads somewhere else`);
+  if (!HAS_DESCRIPTOR_PATHS) {
+    if (!isPlainFolder(folder) && statsOf(folder)) throw moved();
+    return work(folder);
+  }
+  const descriptor = openSync(forSystem(folder), constants.O_RDONLY | constants.O_DIRECTORY);
+  const pinned = `/proc/self/fd/${descriptor}`;
+  try {
+    if (readlinkSync(pinned, "latin1") !== folder) throw moved();
+    return work(pinned);
+  } catch (error) {
+    if (error instanceof Error) error.message = error.message.replaceAll(pinned, fromRaw(folder));
+    throw error;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Runs `work` with a name for `path` whose folder cannot be swapped. */
+export function atPath<Result>(path: RawPath, work: (pinned: RawPath) => Result): Result {
+  return inFolder(parentOf(path), (folder) => work(`${folder}/${nameOf(path)}`));
+}

@@ -1,0 +1,182 @@
+// Works out how to take steps back, path by path, without touching anyone else's work; and does it.
+import { messageOf } from "../../formats/errors.ts";
+import { breathe, entriesOf } from "./disk.ts";
+import { isPlainFolder, parentOf, type RawPath, statsOf } from "./raw-path.ts";
+import { type Change, nextBegun, type Step, UNSEEN_CALL_MS } from "./steps.ts";
+import type { Vault } from "./vault.ts";
+import {
+  ABSENT,
+  IGNORED,
+  inRestoreOrder,
+  isFolder,
+  isRestorable,
+  isUncopied,
+  restore,
+  Survey,
+  type Version,
+} from "./versions.ts";
+
+export interface Move {
+  path: RawPath;
+  from: Version;
+  to: Version;
+  /** The steps whose change to the path this takes back. */
+  steps: string[];
+}
+
+export type KeptBecause = "changed-since" | "unattributed" | "no-copy" | "in-the-way" | "failed";
+
+export interface Kept {
+  path: RawPath;
+  because: KeptBecause;
+  error?: string;
+}
+
+export interface Reversal {
+  moves: Move[];
+  kept: Kept[];
+}
+
+type Made = Change & { by: Step };
+
+const endOf = (vault: Vault, step: Step) => step.ended ?? Math.min(nextBegun(vault, step), step.begun + UNSEEN_CALL_MS);
+
+/** A scan sees the changes of all who worked at the same time. `others` are the steps that overlap this one. */
+function attributed(vault: Vault, change: Made, others: Step[]): Made[] {
+  let { sure } = change;
+  for (const other of others) {
+    const theirs = vault.get<Change>("SELECT * FROM changes WHERE step = ? AND path = ?", other.id, change.path);
+    if (theirs?.named && !change.named && theirs.old === change.old && theirs.new === change.new) return [];
+    const rival = theirs ? theirs.named >= change.named : !change.named && other.scans && other.ended === null;
+    if (rival) sure = 0;
+  }
+  return [{ ...change, sure }];
+}
+
+/** The changes of these steps that still stand, by path, the latest first. */
+export function changesOf(vault: Vault, steps: Step[]): Map<RawPath, Made[]> {
+  const runs = new Set(steps.map((step) => step.run_id));
+  const firstMs = steps.reduce((first, step) => Math.min(first, step.begun), Number.POSITIVE_INFINITY);
+  const strangers = vault
+    .all<Step>("SELECT * FROM steps WHERE coalesce(ended, begun + ?) > ?", UNSEEN_CALL_MS, firstMs)
+    .filter((step) => !runs.has(step.run_id))
+    .map((step) => ({ step, end: endOf(vault, step) }));
+  const made = steps
+    .toSorted((a, b) => b.begun - a.begun)
+    .flatMap((by) => {
+      const end = endOf(vault, by);
+      const others = strangers
+        .filter((other) => other.step.begun < end && other.end > by.begun)
+        .map(({ step }) => step);
+      const changes = vault.all<Change>(
+        "SELECT * FROM changes WHERE step = ? AND old != new AND undone_by IS NULL",
+        by.id,
+      );
+      return changes.flatMap((change) => attributed(vault, { ...change, by }, others));
+    });
+  return Map.groupBy(made, ({ path }) => path);
+}
+
+/** Goes back through a path's changes for as long as each leads to the next. */
+function walkBack(
+  vault: Vault,
+  current: Version,
+  changes: Made[],
+  force: boolean,
+): { to: Version; count: number; because?: KeptBecause } {
+  let to = current;
+  let count = 0;
+  for (let change = changes[0]; change; change = changes[count]) {
+    // Calls that ran side by side each saw a part of the other's work.
+    const overlapped = count > 0 && (change.by.ended ?? 0) > (changes[count - 1]?.by.begun ?? 0);
+    const follows = change.new === to || overlapped || force;
+    if (follows && (change.sure || force)) {
+      if (isRestorable(vault, change.old) && change.new !== IGNORED && !isUncopied(to)) {
+        to = change.old;
+        count++;
+        continue;
+      }
+    }
+    // A person, or an undo that was cut off, may have put it back already.
+    const back = changes.findLastIndex((earlier, index) => index >= count && earlier.old === to);
+    if (back < 0)
+      return { to, count, because: !follows ? "changed-since" : change.sure || force ? "no-copy" : "unattributed" };
+    count = back + 1;
+  }
+  return { to, count };
+}
+
+/** Drops the moves that would destroy, or pass through, something that is to stay. */
+export function withoutBlocked({ moves, kept }: Reversal): Reversal {
+  const planned = new Map(moves.map((move) => [move.path, move]));
+  const block = ({ path }: Move, report: boolean) => {
+    planned.delete(path);
+    if (report) kept.push({ path, because: "in-the-way" });
+  };
+  for (const move of moves.toSorted((a, b) => (a.path < b.path ? 1 : -1))) {
+    if (!isFolder(move.from) || isFolder(move.to)) continue;
+    if (entriesOf(move.path).some(({ path }) => planned.get(path)?.to !== ABSENT)) block(move, move.to !== ABSENT);
+  }
+  const open = new Map<RawPath, boolean>();
+  const isOpen = (folder: RawPath): boolean => {
+    if (!open.has(folder)) {
+      const becomes = planned.get(folder)?.to;
+      const free = becomes === undefined ? !isPlainFolder(parentOf(folder)) || !statsOf(folder) : isFolder(becomes);
+      const stands = becomes === undefined && isPlainFolder(folder) && statsOf(folder)?.isDirectory() === true;
+      open.set(folder, stands || (free && isOpen(parentOf(folder))));
+    }
+    return open.get(folder) === true;
+  };
+  for (const move of moves)
+    if (planned.has(move.path) && move.to !== ABSENT && !isOpen(parentOf(move.path))) block(move, true);
+  return { moves: [...planned.values()], kept };
+}
+
+/** With `force`, a path goes back even if someone else has changed it since. */
+export async function planReversal(vault: Vault, steps: Step[], force: boolean): Promise<Reversal> {
+  const survey = new Survey(vault, { copy: false });
+  const reversal: Reversal = { moves: [], kept: [] };
+  for (const [path, changes] of changesOf(vault, steps)) {
+    const from = survey.version(path);
+    const current = isFolder(from) && changes[0]?.new === IGNORED ? IGNORED : from;
+    const { to, count, because } = walkBack(vault, current, changes, force);
+    if (count > 0) reversal.moves.push({ path, from, to, steps: changes.slice(0, count).map(({ step }) => step) });
+    if (because) reversal.kept.push({ path, because });
+    await breathe();
+  }
+  return withoutBlocked(reversal);
+}
+
+/** Copies what the moves will replace, as the changes of `step`, and syncs that. Only then may they be made. */
+export async function prepareMoves(vault: Vault, step: string, moves: Move[]): Promise<void> {
+  const survey = new Survey(vault, { copy: true });
+  const query = `INSERT INTO changes (step, path, old, new, named) VALUES (?, ?, ?, ?, 1)
+    ON CONFLICT (step, path) DO UPDATE SET new = excluded.new`;
+  for (const { path, from, to } of moves) {
+    if (from !== to) vault.run(query, step, path, survey.version(path), to);
+    await breathe();
+  }
+  vault.save();
+}
+
+/** Makes the moves. One whose path has changed since it was planned, or that fails, joins those that are kept. */
+export async function makeMoves(vault: Vault, step: string, { moves, kept }: Reversal): Promise<Reversal> {
+  const done: Reversal = { moves: [], kept: [...kept] };
+  for (const move of inRestoreOrder(moves)) {
+    const { path, from, to } = move;
+    let left: Kept | undefined;
+    try {
+      const now = new Survey(vault, { copy: false }).version(path);
+      if (now !== from && now !== to && !(isFolder(now) && isFolder(to))) left = { path, because: "changed-since" };
+      else if (now !== to) restore(vault, path, to);
+    } catch (error) {
+      left = { path, because: "failed", error: messageOf(error) };
+    }
+    if (left) {
+      done.kept.push(left);
+      vault.run("DELETE FROM changes WHERE step = ? AND path = ?", step, path);
+    } else done.moves.push(move);
+    await breathe();
+  }
+  return done;
+}
