@@ -1,10 +1,9 @@
 // Which run an adapter works in, and what that run makes of a conversation's messages.
 import { RemitError } from "../../formats/errors.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
-import { rootOf } from "../../runtime/frame.ts";
-import { addLabels } from "../../runtime/labels.ts";
 import type { Remit } from "../../runtime/remit.ts";
 import type { Run } from "../../runtime/run.ts";
+import { expose } from "../../runtime/start.ts";
 import type { StartRunOptions } from "../../runtime/types.ts";
 
 /** A run, or the Remit that is to start or resume the run that the options name. */
@@ -20,15 +19,7 @@ export interface GovernOptions extends Pick<StartRunOptions, "runId" | "principa
   ungoverned?: readonly string[] | undefined;
 }
 
-async function expose(run: Run): Promise<void> {
-  if (rootOf(run.seat.lineage).doc.labels?.exposed) return;
-  await run.seat.change(async (journal, lineage) => {
-    addLabels(journal, lineage, { exposed: true });
-    journal.append(lineage[0], { type: "LabelsChanged", codes: ["EXPOSED"] });
-  });
-}
-
-export async function openRun(source: RunSource, door: string, options: GovernOptions): Promise<Run> {
+async function openRun(source: RunSource, door: string, options: GovernOptions): Promise<Run> {
   const { runId, principal, objective, known, facts, userInput, ungoverned } = options;
   const exposed = !userInput || Boolean(ungoverned?.length);
   if ("startRun" in source) {
@@ -36,7 +27,7 @@ export async function openRun(source: RunSource, door: string, options: GovernOp
     const hint = "pass a Run, or a runId that is the same for the whole conversation";
     throw new RemitError("INVALID_INPUT", "the adapter cannot tell which run this is", { hint });
   }
-  if (exposed) await expose(source);
+  if (exposed) await expose(source.seat);
   return source;
 }
 

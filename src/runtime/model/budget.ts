@@ -266,3 +266,11 @@ export async function reportUsage(seat: Seat, report: UsageReport): Promise<Usag
   await stopIfDue(seat);
   return result;
 }
+
+/** Why the run could not afford even the smallest call, for a door that can stop a model call but not cap it. */
+export async function objectionsToModel(seat: Seat, name: ModelName): Promise<Reason[]> {
+  const meter = await Meter.of(seat, name);
+  if (meter.terms(seat.lineage).every(({ policy }) => policy.document.mode === "observe")) return [];
+  const least = { modelCalls: 1, tokens: OUTPUT_TOKENS_MIN, cost: meter.worstCost(0, OUTPUT_TOKENS_MIN) };
+  return meter.objections(seat.lineage, least, name.model === undefined || meter.price !== undefined, seat.core.now());
+}

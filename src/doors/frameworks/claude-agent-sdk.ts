@@ -1,0 +1,148 @@
+// remit-runtime/claude-agent-sdk: the SDK's `query`, with its tools and its model's use under a run.
+// The SDK is described by its shapes and never imported.
+import { Readable } from "node:stream";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { messageOf } from "../../formats/errors.ts";
+import { explain } from "../../policy/reasons.ts";
+import type { Run } from "../../runtime/run.ts";
+import { answerHook, refusal } from "../hooks/answer.ts";
+import { beforeTool } from "../hooks/hosts/claude-code.ts";
+import { ClaudeUsage, type SdkMessage } from "./claude-usage.ts";
+import { ModelCallDenied } from "./metering.ts";
+import { type GovernOptions, lazyRun, type RunSource } from "./source.ts";
+
+export { ModelCallDenied } from "./metering.ts";
+export type { GovernOptions } from "./source.ts";
+
+interface HookInput {
+  hook_event_name: string;
+  tool_use_id?: string;
+  agent_id?: string;
+}
+
+interface Params {
+  prompt: unknown;
+  options?: {
+    hooks?: Record<string, unknown[]>;
+    resume?: string;
+    continue?: boolean;
+    includePartialMessages?: boolean;
+  };
+}
+
+type Query = AsyncGenerator<SdkMessage, void> & { close?(): void };
+
+const TOOL_EVENTS = ["PreToolUse", "PostToolUse", "PostToolUseFailure"];
+/** A model call follows each of these. */
+const TURN_EVENTS = ["UserPromptSubmit", "PostToolBatch"];
+/** Nobody is at Claude Code's own prompt, so a question goes to Remit's store. */
+const UNATTENDED = { CLAUDE_CODE_ENTRYPOINT: "sdk" };
+
+/** Answers as the hook command does, but the call keeps its id across resumes, and one that waits is deferred. */
+async function answer(run: Run, event: HookInput, { userInput }: GovernOptions): Promise<object> {
+  let waits = false;
+  const admit: Run["admit"] = async (call, options) => {
+    const result = await run.admit({ ...call, callId: event.tool_use_id, modelsId: true }, options);
+    waits = result.status === "pending";
+    return result;
+  };
+  const { body } = await answerHook(Object.assign(Object.create(run), { admit }), "claude-code", event, {
+    env: UNATTENDED,
+    relayed: !userInput,
+  });
+  // A subagent's call cannot be deferred, so it is refused with the way to approve it.
+  return waits && !event.agent_id ? beforeTool({ permissionDecision: "defer" }) : (body ?? {});
+}
+
+/** A prompt with no message, which stays open until `done`. The SDK answers hooks only while its prompt is open. */
+async function* silence(done: Promise<void>): AsyncGenerator<never> {
+  await done;
+  yield* [];
+}
+
+function governQuery(
+  query: (params: Params) => Query,
+  params: Params,
+  open: () => Promise<Run>,
+  options: GovernOptions,
+): Query {
+  const { hooks = {}, resume, includePartialMessages } = params.options ?? {};
+  const resumed = resume ?? (params.options?.continue ? "" : undefined);
+  const usage = open().then((run) => new ClaudeUsage(run, resumed));
+  const answered = Promise.withResolvers<void>();
+  let charging: Promise<unknown> = usage;
+  let denied: ModelCallDenied | undefined;
+
+  const hook = async (event: HookInput): Promise<object> => {
+    try {
+      // A message that came just before this event has to be charged first.
+      await nextTurn();
+      await charging;
+      const reasons = TURN_EVENTS.includes(event.hook_event_name) ? await (await usage).objections() : [];
+      if (reasons.length === 0) return await answer(await open(), event, options);
+      denied = new ModelCallDenied(reasons);
+      return { continue: false, stopReason: explain(reasons) };
+    } catch (error) {
+      return { ...refusal("claude-code", event, error).body, continue: false, stopReason: messageOf(error) };
+    }
+  };
+  const ours = [...TOOL_EVENTS, ...TURN_EVENTS].map((name) => [
+    name,
+    [...(hooks[name] ?? []), { hooks: [hook], onFailure: "block" }],
+  ]);
+  const inner = query({
+    prompt: params.prompt === "" && resumed !== undefined ? silence(answered.promise) : params.prompt,
+    options: { ...params.options, includePartialMessages: true, hooks: { ...hooks, ...Object.fromEntries(ours) } },
+  });
+
+  // Messages are charged as they come, however slowly the application reads them.
+  const copy = new Readable({ objectMode: true, read() {} });
+  let failure: { error: unknown } | undefined;
+  const pump = async () => {
+    await usage;
+    for await (const message of inner) {
+      charging = charging.then(async () => (await usage).see(message));
+      charging.catch(() => inner.close?.());
+      if (message.type === "result") await charging.finally(answered.resolve);
+      if (message.type !== "stream_event" || includePartialMessages) copy.push(message);
+    }
+    await charging;
+  };
+  void pump()
+    .catch((error) => {
+      failure = { error };
+      inner.close?.();
+    })
+    .finally(() => {
+      answered.resolve();
+      copy.push(null);
+    });
+  const outer = (async function* () {
+    try {
+      yield* copy.iterator({ destroyOnReturn: false });
+    } finally {
+      inner.close?.();
+    }
+    if (denied || failure) throw denied ?? failure?.error;
+  })();
+  return new Proxy(inner, {
+    get(_inner, name) {
+      const owner = ["next", "return", "throw", Symbol.asyncIterator].includes(name) ? outer : inner;
+      const member = Reflect.get(owner, name);
+      return typeof member === "function" ? member.bind(owner) : member;
+    },
+  });
+}
+
+/**
+ * The SDK's `query` under a run. A call that needs a person ends the query with `deferred_tool_use`. Resuming the
+ * session with an empty prompt only wakes it: it runs if the question has been approved in Remit, and never twice.
+ */
+export function govern<Given extends (params: never) => AsyncIterable<unknown>>(
+  source: RunSource,
+  query: Given,
+  options: GovernOptions = {},
+): Given {
+  const open = lazyRun(source, "claude-agent-sdk", options);
+  return ((params: Params) => governQuery(query as never, params, open, options)) as unknown as Given;
+}

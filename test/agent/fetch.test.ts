@@ -1,0 +1,91 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { test } from "node:test";
+import { guardedRequest, publicAddresses } from "../../src/tools/fetch/address-guard.ts";
+import { codes, makeSite, permissive } from "../support/site.ts";
+
+const PAGE = new URL("https://docs.example/page");
+const resolving = (...addresses) => ({ resolver: async () => addresses });
+
+// These only ask the guard for its verdict, and connect nowhere.
+test("a name with any private, loopback or link-local address is refused", async () => {
+  const special =
+    "127.0.0.1 0.0.0.0 10.1.2.3 172.31.0.1 192.168.0.1 169.254.169.254 100.100.100.200 224.0.0.1 255.255.255.255 :: ::1 fe80::1 fd00:ec2::254 ::ffff:127.0.0.1 ::ffff:a00:1 64:ff9b::a00:1 2002:7f00:1:: ff02::1 nonsense";
+  for (const address of special.split(" "))
+    await assert.rejects(publicAddresses(PAGE, resolving("93.184.215.14", address)), { code: "FORBIDDEN" }, address);
+  const open = ["93.184.215.14", "172.32.0.1", "2606:2800:21f:cb07::1"];
+  assert.deepEqual(await publicAddresses(PAGE, resolving(...open)), open);
+  await assert.rejects(publicAddresses(PAGE, resolving()), { code: "UNAVAILABLE" });
+});
+
+test("an address is seen through every spelling, and only plain HTTP URLs pass", async () => {
+  const options = resolving("93.184.215.14");
+  for (const host of ["2130706433", "0x7f.1", "017700000001", "127.1.", "[::ffff:7f00:1]", "①②⑦.0.0.1"])
+    await assert.rejects(publicAddresses(new URL(`http://${host}/`), options), { code: "FORBIDDEN" }, host);
+  for (const url of ["file:///etc/passwd", "ftp://docs.example/", "https://user:pw@docs.example/"])
+    await assert.rejects(publicAddresses(new URL(url), options), { code: "INVALID_INPUT" }, url);
+});
+
+async function serve(t) {
+  const seen = [];
+  const server = createServer((request, response) => {
+    seen.push(request.url);
+    const html = '<title>Hi</title><script>x("<p>")</script><p>A &amp; <a href="/b">B</a></p>';
+    const [status, headers, body] = {
+      "/moved": [302, { location: "/page" }],
+      "/away": [302, { location: "https://elsewhere.example/" }],
+      "/page": [200, { "content-type": "text/html" }, html],
+      "/latin": [200, { "content-type": "text/plain; charset=iso-8859-1" }, Buffer.from([0xe9])],
+      "/image": [200, { "content-type": "image/png" }, "x"],
+      "/long": [200, {}, "word ".repeat(10_000)],
+      "/huge": [200, {}, Buffer.alloc(11 * 2 ** 20, "x ")],
+    }[request.url];
+    response.writeHead(status, headers).end(body);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  return { seen, port: server.address().port, origin: `http://127.0.0.1:${server.address().port}` };
+}
+
+test("the request goes to the address that was checked, with one look-up", async (t) => {
+  const { port } = await serve(t);
+  let lookUps = 0;
+  const resolver = async () => (lookUps++ === 0 ? ["127.0.0.1"] : []);
+  const response = await guardedRequest(new URL(`http://mine.invalid:${port}/page`), {
+    resolver,
+    allow: ["mine.invalid"],
+  });
+  response.destroy();
+  assert.deepEqual([response.statusCode, lookUps], [200, 1]);
+});
+
+test("web.fetch reaches a private host only where the contract spells it out", async (t) => {
+  const { origin, seen } = await serve(t);
+  const site = await makeSite(t);
+  const fetchUnder = async (allowedEgress) =>
+    (await (await site.open(permissive({ authority: { allowedEgress } }))).startRun()).call({
+      tool: "web.fetch",
+      args: { url: `${origin}/page` },
+    });
+  for (const list of [undefined, ["*"], ["127.0.0.1:1"]])
+    assert.notEqual((await fetchUnder(list)).status, "done", String(list));
+  assert.deepEqual(codes(await fetchUnder(["docs.example"])), ["EGRESS_NOT_ALLOWED"]);
+  assert.deepEqual(seen, []);
+  assert.equal((await fetchUnder(["127.0.0.1"])).status, "done");
+});
+
+test("web.fetch gives text in parts, follows a redirect only on its own site, and refuses the rest", async (t) => {
+  const { origin } = await serve(t);
+  const config = permissive({ authority: { allowedEgress: ["127.0.0.1"] }, known: [`${origin}/*`] });
+  const run = await (await (await makeSite(t)).open(config)).startRun();
+  const get = (path, more) => run.call({ tool: "web.fetch", args: { url: origin + path, ...more } });
+  assert.equal((await get("/moved")).value.text, "Hi\n\nA & (/b) B");
+  assert.equal((await get("/away")).value.redirect, "https://elsewhere.example/");
+  assert.equal((await get("/latin")).value.text, "é");
+  const { nextOffset: offset } = (await get("/long")).value;
+  assert.equal((await get("/long", { offset })).value.text.length, 10_000);
+  assert.match((await get("/image")).error, /image\/png, not text/);
+  assert.match((await get("/huge")).error, /larger than 10 MiB/);
+  assert.equal((await run.summary()).exposed, true);
+});

@@ -1,0 +1,215 @@
+import assert from "node:assert/strict";
+import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { eventually, finished, permissive } from "../support/site.ts";
+import { calls, says } from "./model-server.ts";
+import { agentSite, lastTold } from "./support.ts";
+
+const config = ({ authority, context, ...more } = {}) => ({
+  "remit.yaml": permissive({
+    authority: { allowedTools: ["memory.*"], ...authority },
+    context: { memoryScopes: ["project"], ...context },
+    ...more,
+  }),
+});
+
+const ledger = (pay, more) =>
+  config({
+    authority: { allowedTools: ["pay"] },
+    servers: { ledger: { command: process.execPath, args: [join(import.meta.dirname, "ledger-server.ts")] } },
+    tools: { pay: { effect: "irreversible", output: "trusted", ...pay } },
+    ...more,
+  });
+
+for (const name of [
+  "anthropic:claude-sonnet-4-5",
+  "openai:gpt-4o",
+  "google:gemini-2.5-flash",
+  "openai-compatible:llama3:8b",
+]) {
+  test(`${name} calls a tool, gets its result, and completes the run`, async (t) => {
+    const script = [calls("memory_propose", { text: "The sky is green" }), says("Noted \u001b[2J.")];
+    const { site, model, args, spent } = await agentSite(t, config(), script, name);
+    const { code, stdout, stderr } = await site.cli(args("Remember the sky"));
+    assert.equal(code, 0, stderr);
+    assert.equal(stdout, "Noted \\u{1b}[2J.\n");
+    assert.match(stderr, /memory.propose.*\n {2}done[\s\S]*job completed: 1 tool calls, 2 model calls, 240 tokens/);
+    assert.match(lastTold(model, 0), /Remember the sky/);
+    assert.match(lastTold(model), /mem-[0-9a-f]+/);
+    assert.equal((await spent()).cost > 0, !name.includes("llama"));
+  });
+}
+
+test("made-up tools, broken arguments and empty answers are told to the model, and run nothing", async (t) => {
+  const script = [
+    calls("deploy", {}),
+    calls("memory_recall", '{"query": "cut'),
+    calls("memory_propose", { txt: 1 }),
+    says(""),
+    says("Done"),
+  ];
+  const { model, run, spent } = await agentSite(t, config(), script);
+  assert.equal((await run()).code, 0);
+  assert.deepEqual(
+    model.requests[0].tools.map(({ name }) => name),
+    ["memory_recall", "memory_propose"],
+  );
+  const told = [
+    /deploy.* is not allowed/,
+    /not a whole JSON object/,
+    /do not fit the input schema/,
+    /empty or cut off/,
+  ];
+  for (const [index, pattern] of told.entries()) assert.match(lastTold(model, index + 1), pattern);
+  assert.equal((await spent()).toolCalls, 0);
+});
+
+test("an agent that gives up fails the run, and one that is only ever refused is stopped", async (t) => {
+  const quitter = await (await agentSite(t, config(), [says("FAILED: no access")])).run();
+  assert.deepEqual([quitter.code, quitter.contract.execution.state], [1, "failed"]);
+  const { run, model } = await agentSite(t, config(), (_, number) => calls("deploy", { number }));
+  assert.equal((await run()).contract.execution.state, "terminated");
+  assert.equal(model.requests.length, 10);
+});
+
+test("the planner gets the critic's findings, and the run fails when its attempts are used up", async (t) => {
+  const checked = {
+    intent: { successCriteria: ["Noted"] },
+    checks: { Noted: { when: 'calls.exists(c, c.tool == "memory.propose" && c.status == "done")' } },
+  };
+  const mending = await agentSite(t, config(checked), [
+    says("Done"),
+    calls("memory_propose", { text: "x" }),
+    says("Now"),
+  ]);
+  assert.equal((await mending.run()).contract.execution.state, "completed");
+  assert.match(lastTold(mending.model, 1), /Not met: Noted/);
+
+  const stubborn = await agentSite(t, config(checked), () => says("Done. All tests pass."));
+  const { code, contract } = await stubborn.run();
+  assert.deepEqual([code, contract.execution.state, stubborn.model.requests.length], [1, "failed", 3]);
+  assert.match(
+    contract.evidence.unresolvedUncertainty.join("\n"),
+    /not met: Noted.*\nClaim unverified: All tests pass/,
+  );
+});
+
+test("an overloaded provider is tried again when it says, at no cost; a bad key is not", async (t) => {
+  const busy = [429, 529, 500].map((status) => ({ status, headers: { "retry-after": "0" } }));
+  const { run, model, spent } = await agentSite(t, config(), [
+    ...busy,
+    { status: 401, error: "bad key" },
+    says("Done"),
+  ]);
+  const refused = await run();
+  assert.equal(refused.code, 2);
+  assert.match(refused.stderr, /anthropic failed with 401: bad key\n.*remit run --run job/);
+  assert.equal(model.requests.length, 4);
+  assert.equal((await run()).code, 0);
+  assert.deepEqual([(await spent()).modelCalls, (await spent()).tokens], [1, 120]);
+});
+
+test("a question waits for an answer from another process", async (t) => {
+  const { site, run, model } = await agentSite(t, ledger(), [
+    calls("pay", { cents: 5 }),
+    calls("pay", { cents: 6 }),
+    says("Done"),
+  ]);
+  const running = run();
+  const { approvals } = await site.open(false);
+  await approvals.approve((await eventually(async () => (await approvals.list())[0])).id, { by: "dana" });
+  await approvals.reject((await eventually(async () => (await approvals.list())[0])).id, {
+    by: "dana",
+    reason: "enough",
+  });
+  const { code, stderr } = await running;
+  assert.equal(code, 0, stderr);
+  assert.match(stderr, /waiting for a person[\s\S]*remit approve ap-/);
+  assert.equal(site.read("ledger.txt"), "5\n");
+  assert.match(lastTold(model, 1), /paid 5/);
+  assert.match(lastTold(model), /dana rejected this call: enough/);
+});
+
+test("after a kill no finished model call is paid for again, and no effect is repeated", async (t) => {
+  const thinking = Promise.withResolvers();
+  const script = (body, number) => {
+    if (number === 2) return new Promise(() => thinking.resolve());
+    return [calls("pay", { cents: 5 }), calls("pay", { cents: 6 }), says("Done")][(body.messages.length - 1) / 2];
+  };
+  const { site, model, args, run, spent } = await agentSite(t, ledger({ approval: "standing" }), script);
+  const killAt = async (moment) => {
+    const child = site.spawn(args("Pay 5, then 6"));
+    const ended = finished(child);
+    await moment();
+    child.kill("SIGKILL");
+    await ended;
+  };
+  await killAt(async () => {
+    await thinking.promise;
+    assert.match((await run()).stderr, /another process is working on run job/);
+  });
+  site.write("stall", "");
+  await killAt(() =>
+    eventually(() => existsSync(join(site.dir, "ledger.txt")) && site.read("ledger.txt").includes("6")),
+  );
+  rmSync(join(site.dir, "stall"));
+
+  const { contract } = await run();
+  assert.equal(site.read("ledger.txt"), "5\n6\n");
+  assert.deepEqual(
+    model.requests.map(({ messages }) => messages.length),
+    [1, 3, 3, 5],
+  );
+  assert.match(lastTold(model, 2), /paid 5/);
+  assert.match(lastTold(model), /may or may not have taken effect/);
+  assert.match(contract.evidence.unresolvedUncertainty.join("\n"), /Outcome unknown: pay/);
+  assert.equal((await spent()).modelCalls, 4, "the call that was cut off stays spent");
+  assert.equal((await run()).contract.runId, "job");
+  assert.equal(model.requests.length, 4, "a run that has ended asks nothing more");
+});
+
+test("Ctrl-C leaves the run open, and more words reach the resumed planner", async (t) => {
+  const { site, model, args, run } = await agentSite(t, ledger(), [calls("pay", { cents: 5 }), says("Done")]);
+  const child = site.spawn(args("Pay 5"));
+  const ended = finished(child);
+  const { approvals } = await site.open(false);
+  const { id } = await eventually(async () => (await approvals.list())[0]);
+  child.kill("SIGINT");
+  assert.match((await ended).stderr, /interrupted\n.*remit run --run job/);
+  await approvals.approve(id, { by: "dana" });
+  assert.equal((await run("And then stop")).code, 0);
+  assert.match(lastTold(model), /paid 5.*And then stop/);
+});
+
+test("a child does part of the work under a narrower contract, on its parent's budget", async (t) => {
+  const script = [
+    calls("agent_delegate", { objective: "Look it up", tools: ["memory_recall", "web.fetch"], maxModelCalls: 5 }),
+    calls("memory_propose", { text: "x" }),
+    says("Nothing known"),
+    says("Done"),
+  ];
+  const { site, model, run, spent } = await agentSite(
+    t,
+    config({ authority: { allowedTools: ["memory.*", "agent.delegate"] } }),
+    script,
+  );
+  const { code, stderr } = await run();
+  assert.equal(code, 0, stderr);
+  assert.deepEqual(
+    model.requests[1].tools.map(({ name }) => name),
+    ["memory_recall"],
+  );
+  assert.match(lastTold(model, 2), /is not allowed/);
+  assert.match(lastTold(model), /completed.*Nothing known/);
+  assert.equal((await spent()).modelCalls, 4);
+  assert.equal((await site.json(["runs"])).find(({ parentId }) => parentId === "job").spent.modelCalls, 2);
+});
+
+test("a wrong model name says how to write one, and starts no run", async (t) => {
+  const { site } = await agentSite(t, config(), []);
+  assert.match((await site.cli(["run", "--model", "antropic:x"])).stderr, /--model anthropic:NAME/);
+  assert.match((await site.cli(["run", "--model", "openai:x"])).stderr, /set OPENAI_API_KEY/);
+  assert.match((await site.cli(["run"])).stderr, /no model is named/);
+  assert.deepEqual(await site.json(["runs"]), []);
+});

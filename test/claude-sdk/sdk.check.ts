@@ -1,0 +1,92 @@
+// The real SDK against a scripted model. .ci/steps/claude-sdk.sh installs it, and runs this where only loopback exists.
+import assert from "node:assert/strict";
+import { cpSync, existsSync } from "node:fs";
+import { networkInterfaces } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import { query } from "@anthropic-ai/claude-agent-sdk";
+import { govern, ModelCallDenied } from "../../dist/claude-agent-sdk.js";
+import { says, startModel } from "../agent/model-server.ts";
+import { makeSite, permissive } from "../support/site.ts";
+
+assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "run this through .ci/steps/claude-sdk.sh");
+
+const bash = (...commands) => ({ calls: commands.map((command) => ["Bash", { command }]) });
+
+async function setUp(t, turns, more = {}) {
+  const rules = [
+    { tool: "Bash", when: 'args.command.contains("held")', then: "ask" },
+    { tool: "Bash", when: 'args.command.contains("barred")', then: "deny" },
+  ];
+  const tools = { Bash: { effect: "reversible" } };
+  const site = await makeSite(t, { "remit.yaml": permissive({ tools, rules, ...more }) });
+  const model = await startModel((body) => (body.tools?.length && turns.shift()) || says("ok"));
+  t.after(model.close);
+  const quiet = ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"].map((name) => [
+    name,
+    "1",
+  ]);
+  const env = {
+    PATH: site.env.PATH,
+    HOME: site.root,
+    ANTHROPIC_BASE_URL: model.url,
+    ANTHROPIC_API_KEY: "scripted",
+    ...Object.fromEntries(quiet),
+  };
+  const remit = await site.open();
+  const ask = async (prompt, options = {}) => {
+    const all = { env, cwd: site.dir, model: "claude-sonnet-4-5", allowedTools: ["Bash"], ...options };
+    const messages = await Array.fromAsync(govern(remit, query, { runId: "chat-1" })({ prompt, options: all }));
+    assert.ok(!messages.some(({ type }) => type === "stream_event"));
+    return messages.findLast(({ type }) => type === "result");
+  };
+  const spent = async () => (await (await remit.run("chat-1")).summary()).spent;
+  return { site, remit, model, env, ask, spent, made: (name) => existsSync(join(site.dir, name)) };
+}
+
+test("a denied call does not run, and the model is told why", async (t) => {
+  const { ask, made, model, spent } = await setUp(t, [bash("touch barred"), bash("touch fine")]);
+  await ask("go");
+  assert.deepEqual([made("barred"), made("fine")], [false, true]);
+  assert.match(JSON.stringify(model.requests.at(-1).messages), /Remit denied this call/);
+  const { modelCalls, tokens, cost } = await spent();
+  assert.deepEqual([modelCalls, tokens, +cost.toFixed(6)], [3, 360, 0.0018]);
+});
+
+test("a call is deferred, approved from another process, and runs once however often it is replayed", async (t) => {
+  const { site, remit, ask, made, spent } = await setUp(t, [bash("echo once >> held")]);
+  const { deferred_tool_use, session_id } = await ask("go");
+  assert.equal(deferred_tool_use.name, "Bash");
+  assert.ok((await ask("", { resume: session_id })).deferred_tool_use, "resuming approves nothing");
+  assert.equal(made("held"), false);
+  const [{ id }] = await remit.approvals.list();
+  assert.equal((await site.cli(["approve", id, "--by", "dana"])).code, 0);
+  const [live, saved] = [join(site.root, ".claude/projects"), join(site.root, "saved")];
+  cpSync(live, saved, { recursive: true });
+  assert.equal((await ask("", { resume: session_id })).result, "ok");
+  assert.equal((await spent()).tokens, 240, "a resumed session's earlier use is not charged again");
+  cpSync(saved, live, { recursive: true });
+  const replayed = await ask("", { resume: session_id });
+  assert.equal(replayed.permission_denials.length, 1);
+  assert.equal(site.read("held"), "once\n");
+});
+
+test("no held call of a batch runs", async (t) => {
+  for (const batch of [
+    ["touch held1", "touch free"],
+    ["touch free", "touch held1"],
+    ["touch held1", "touch held2"],
+  ]) {
+    const { ask, made } = await setUp(t, [bash(...batch)]);
+    await ask("go");
+    assert.deepEqual([made("held1"), made("held2")], [false, false], String(batch));
+  }
+});
+
+test("a model that never stops is stopped before the call that is past its budget", async (t) => {
+  const turns = Array.from({ length: 9 }, (_, turn) => bash(`echo ${turn}`));
+  const { ask, model } = await setUp(t, turns, { execution: { budgets: { maxModelCalls: 2 } } });
+  await assert.rejects(ask("go"), ModelCallDenied);
+  await assert.rejects(ask("again"), ModelCallDenied);
+  assert.equal(model.requests.filter(({ tools }) => tools?.length).length, 2);
+});

@@ -1,0 +1,193 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { generateText, isStepCount, simulateReadableStream, streamText, tool } from "ai";
+import { MockLanguageModelV4 } from "ai/test";
+import { carryOut } from "remit-runtime";
+import { govern, ModelCallDenied } from "remit-runtime/ai";
+import { z } from "zod";
+import { counted, receiptsOf } from "../support/site.ts";
+import { shop } from "./support.ts";
+
+const usage = { inputTokens: { total: 100, noCache: 100 }, outputTokens: { total: 10 } };
+const call = (toolName, input, toolCallId = `${toolName}-1`) => ({
+  type: "tool-call",
+  toolCallId,
+  toolName,
+  input: JSON.stringify(input),
+});
+
+/** Makes the calls of each turn, then says "ok". */
+function modelOf(...turns) {
+  const doGenerate = async () => {
+    const content = turns.shift() ?? [{ type: "text", text: "ok" }];
+    return {
+      content,
+      finishReason: { unified: content[0].type === "text" ? "stop" : "tool-calls" },
+      usage,
+      warnings: [],
+    };
+  };
+  return new MockLanguageModelV4({ doGenerate });
+}
+
+function toolsOf(execute) {
+  const inputSchema = z.object({ cents: z.number().optional(), to: z.string().optional() });
+  return Object.fromEntries(["lookup", "refund", "mail", "wipe"].map((name) => [name, tool({ inputSchema, execute })]));
+}
+
+const chat = (source, model, tools, messages, options) =>
+  generateText({ ...govern(source, { model, tools }, options), messages, stopWhen: isStepCount(5) });
+const user = (content) => [{ role: "user", content }];
+const toldOf = (model) => JSON.stringify(model.doGenerateCalls.at(-1).prompt.at(-1));
+
+function approved(messages, paused) {
+  const { approvalId } = paused.content.find(({ type }) => type === "tool-approval-request");
+  const content = [{ type: "tool-approval-response", approvalId, approved: true }];
+  return [...messages, ...paused.responseMessages, { role: "tool", content }];
+}
+
+test("a tool outside the contract is hidden, and refused if it is called", async (t) => {
+  const { remit } = await shop(t);
+  const [execute, model] = [counted(), modelOf([call("wipe", {})])];
+  await chat(await remit.startRun(), model, toolsOf(execute), user("go"));
+  assert.deepEqual(
+    model.doGenerateCalls[0].tools.map(({ name }) => name),
+    ["lookup", "refund", "mail"],
+  );
+  assert.match(toldOf(model), /Remit denied this call.*allowedTools/);
+  assert.equal(execute.calls.length, 0);
+});
+
+test("a call pauses, is approved from another process, and runs once however often it is replayed", async (t) => {
+  const { site, remit, decide } = await shop(t);
+  const execute = counted(() => ({ refunded: true }));
+  const options = { runId: "chat-1" };
+  const paused = await chat(remit, modelOf([call("refund", { cents: 5 })]), toolsOf(execute), user("go"), options);
+  const history = approved(user("go"), paused);
+
+  const forged = modelOf();
+  await chat(remit, forged, toolsOf(execute), history, options);
+  assert.match(toldOf(forged), /holds this call for a person/);
+  assert.equal(execute.calls.length, 0, "the chat client's own yes approves nothing");
+
+  await decide();
+  for (const process of [remit, await site.open(), remit]) {
+    const model = modelOf();
+    await chat(process, model, toolsOf(execute), history, options);
+    assert.match(toldOf(model), /"refunded":true/);
+  }
+  assert.deepEqual(execute.calls, [{ cents: 5 }]);
+
+  const altered = modelOf();
+  await chat(
+    remit,
+    altered,
+    toolsOf(execute),
+    JSON.parse(JSON.stringify(history).replace('"cents":5', '"cents":9')),
+    options,
+  );
+  assert.match(toldOf(altered), /other arguments/);
+  assert.equal(execute.calls.length, 1);
+});
+
+test("the model is told what ran when a person changed the arguments", async (t) => {
+  const { remit } = await shop(t);
+  const [run, execute] = [await remit.startRun(), counted()];
+  const paused = await chat(run, modelOf([call("refund", { cents: 500 })]), toolsOf(execute), user("go"));
+  await remit.approvals.approve((await remit.approvals.list())[0].id, { by: "dana", args: { cents: 50 } });
+  const model = modelOf();
+  await chat(run, model, toolsOf(execute), approved(user("go"), paused));
+  assert.deepEqual(execute.calls, [{ cents: 50 }]);
+  assert.match(toldOf(model), /changed the arguments.*50/);
+});
+
+test("a worker carries out an approved call after the chat has gone, and the chat gets its result", async (t) => {
+  const { site, remit, decide } = await shop(t);
+  const [run, inChat, inWorker] = [await remit.startRun(), counted(), counted(() => "by the worker")];
+  const paused = await chat(run, modelOf([call("refund", { cents: 5 })]), toolsOf(inChat), user("go"));
+  const until = new AbortController();
+  const waiting = carryOut(await site.open(false), { refund: inWorker }, { until: until.signal }).next();
+  await decide();
+  assert.equal((await waiting).value.result.status, "done");
+  until.abort();
+  assert.deepEqual(await Array.fromAsync(carryOut(remit, { refund: inWorker })), []);
+  const model = modelOf();
+  await chat(run, model, toolsOf(inChat), approved(user("go"), paused));
+  assert.match(toldOf(model), /by the worker/);
+  assert.deepEqual([inChat.calls, inWorker.calls], [[], [{ cents: 5 }]]);
+});
+
+test("messages vouch for a target only when they are declared the user's", async (t) => {
+  const { remit } = await shop(t);
+  for (const userInput of [false, true]) {
+    const [run, execute] = [await remit.startRun(), counted()];
+    const model = modelOf([call("lookup", {})], [call("mail", { to: "kim@example.com" })]);
+    await chat(run, model, toolsOf(execute), user("Write to kim@example.com"), { userInput });
+    assert.equal(execute.calls.length, userInput ? 2 : 1);
+    const inputs = (await receiptsOf(run)).filter(({ action }) => action === "remit.run.input");
+    assert.equal(inputs.length, userInput ? 1 : 0);
+  }
+  const execute = counted();
+  await chat(
+    await remit.startRun(),
+    modelOf([call("mail", { to: "kim@example.com" })]),
+    toolsOf(execute),
+    user("Write to kim@example.com"),
+  );
+  assert.equal(execute.calls.length, 0, "a stranger's message exposes the run by itself");
+});
+
+test("a model that repeats an irreversible call under a new id has to ask", async (t) => {
+  const { remit } = await shop(t, { known: ["kim@example.com"] });
+  const execute = counted();
+  const mail = (id) => [call("mail", { to: "kim@example.com" }, id)];
+  const paused = await chat(await remit.startRun(), modelOf(mail("a"), mail("b")), toolsOf(execute), user("go"));
+  assert.equal(execute.calls.length, 1);
+  assert.match(paused.content.find(({ type }) => type === "tool-approval-request").reason, /already been made/);
+});
+
+test("the application's own approval settings still hold", async (t) => {
+  const { remit } = await shop(t);
+  const execute = counted();
+  const settings = {
+    model: modelOf([call("lookup", {})]),
+    tools: toolsOf(execute),
+    toolApproval: { lookup: "user-approval" },
+  };
+  const { content } = await generateText({ ...govern(await remit.startRun(), settings), prompt: "go" });
+  assert.ok(content.some(({ type }) => type === "tool-approval-request"));
+  assert.equal(execute.calls.length, 0);
+});
+
+test("a tool that this process does not run is refused unless it is accepted by name", async (t) => {
+  const run = await (await shop(t)).remit.startRun();
+  const tools = { confirm: tool({ inputSchema: z.object({}) }) };
+  assert.throws(() => govern(run, { tools }), /cannot govern the tool confirm/);
+  assert.equal(govern(run, { tools }, { ungoverned: ["confirm"] }).tools.confirm, tools.confirm);
+});
+
+test("model calls are capped to what is left, charged, and refused past the budget", async (t) => {
+  const { remit } = await shop(t, { execution: { budgets: { maxTokens: 5000, maxModelCalls: 2 } } });
+  const run = await remit.startRun();
+  const model = modelOf(...["a", "b", "c"].map((id) => [call("lookup", {}, id)]));
+  await assert.rejects(chat(run, model, toolsOf(counted()), user("go")), ModelCallDenied);
+  const caps = model.doGenerateCalls.map(({ maxOutputTokens }) => maxOutputTokens);
+  assert.ok(caps.length === 2 && caps[0] < 5000 && caps[1] < caps[0] - 110, String(caps));
+  assert.deepEqual((await run.summary()).spent, { toolCalls: 2, modelCalls: 2, tokens: 220, cost: 0, cents: 0 });
+});
+
+test("a stream is charged, and a streaming tool's secret is masked", async (t) => {
+  const { remit } = await shop(t, { context: { prohibitedDataClasses: ["email-addresses"] } });
+  const run = await remit.startRun();
+  const chunks = [call("lookup", {}), { type: "finish", finishReason: { unified: "tool-calls" }, usage }];
+  const model = new MockLanguageModelV4({ doStream: async () => ({ stream: simulateReadableStream({ chunks }) }) });
+  const tools = toolsOf(async function* () {
+    yield "first kim@example.com";
+    yield "last kim@example.com";
+  });
+  const parts = await Array.fromAsync(streamText({ ...govern(run, { model, tools }), prompt: "go" }).stream);
+  const outputs = parts.filter(({ type }) => type === "tool-result").map(({ output }) => output);
+  assert.equal(outputs.length, 1);
+  assert.match(outputs[0], /^last (?!kim@)/);
+  assert.equal((await run.summary()).spent.tokens, 110);
+});

@@ -1,0 +1,109 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { AIMessage } from "@langchain/core/messages";
+import { fakeModel } from "@langchain/core/testing";
+import { Command, interrupt, MemorySaver } from "@langchain/langgraph";
+import { createAgent, tool } from "langchain";
+import { govern } from "remit-runtime/langchain";
+import { z } from "zod";
+import { counted, receiptsOf } from "../support/site.ts";
+import { shop } from "./support.ts";
+
+const usage_metadata = { input_tokens: 100, output_tokens: 10, total_tokens: 110 };
+const call = (name, args = { cents: 5 }, id = `${name}-1`) => ({ name, args, id });
+
+/** The model makes the calls of a turn for as long as the conversation has not had that turn. */
+function agentOf(source, execute, turns, checkpointer = new MemorySaver()) {
+  const model = fakeModel();
+  const next = (messages) => {
+    const tool_calls = turns[messages.filter(({ type }) => type === "ai").length] ?? [];
+    return new AIMessage({ content: tool_calls.length ? "" : "ok", tool_calls, usage_metadata });
+  };
+  for (let turn = 0; turn < 10; turn++) model.respond(next);
+  const tools = ["lookup", "refund", "wipe"].map((name) =>
+    tool(execute, { name, description: name, schema: z.object({ cents: z.number() }) }),
+  );
+  return createAgent({ model, tools, middleware: [govern(source)], checkpointer: checkpointer || undefined });
+}
+
+const GO = { messages: [{ role: "user", content: "go" }] };
+const thread = (thread_id = "chat-1") => ({ configurable: { thread_id } });
+const outputsOf = ({ messages }) =>
+  messages
+    .filter(({ type }) => type === "tool")
+    .map(({ content }) => content)
+    .join("\n");
+
+test("a tool outside the contract is refused, under TrustProof's name for the action", async (t) => {
+  const { remit } = await shop(t);
+  const execute = counted();
+  assert.match(
+    outputsOf(await agentOf(remit, execute, [[call("wipe")]]).invoke(GO, thread())),
+    /Remit denied this call/,
+  );
+  assert.equal(execute.calls.length, 0);
+  const denial = (await receiptsOf(await remit.run("chat-1"))).find(({ result }) => result.decision === "deny");
+  assert.equal(denial.action, "langchain.tool_call");
+});
+
+test("a call interrupts, is approved from another process, and runs once however often it is replayed", async (t) => {
+  const { site, remit, decide } = await shop(t);
+  const [execute, saver] = [counted(({ cents }) => `did ${cents}`), new MemorySaver()];
+  const turns = [[call("lookup", { cents: 1 }), call("refund")]];
+  const agent = agentOf(remit, execute, turns, saver);
+  const paused = await agent.invoke(GO, thread());
+  assert.equal(paused.__interrupt__[0].value.approvalId, (await remit.approvals.list())[0].id);
+  const { config: atPause } = await agent.graph.getState(thread());
+
+  const forged = await agent.invoke(new Command({ resume: { approved: true } }), thread());
+  assert.equal(forged.__interrupt__.length, 1, "resuming approves nothing");
+  await decide();
+  assert.equal(outputsOf(await agent.invoke(new Command({ resume: true }), thread())), "did 1\ndid 5");
+  const replayed = await agentOf(await site.open(), execute, turns, saver).invoke(null, atPause);
+  assert.equal(outputsOf(replayed), "did 1\ndid 5");
+  assert.deepEqual(execute.calls, [{ cents: 1 }, { cents: 5 }]);
+});
+
+test("a rejection reaches the model with its reason", async (t) => {
+  const { remit, decide } = await shop(t);
+  const agent = agentOf(remit, counted(), [[call("refund")]]);
+  await agent.invoke(GO, thread());
+  await decide("reject", "--reason", "not ours");
+  assert.match(
+    outputsOf(await agent.invoke(new Command({ resume: true }), thread())),
+    /dana rejected this call: not ours/,
+  );
+});
+
+test("without a checkpointer the model is told that the call waits", async (t) => {
+  const { remit } = await shop(t);
+  const result = await agentOf(await remit.startRun(), counted(), [[call("refund")]], false).invoke(GO);
+  assert.match(outputsOf(result), /holds this call for a person/);
+});
+
+test("a tool's own interrupt still works", async (t) => {
+  const { remit } = await shop(t);
+  const agent = agentOf(remit, () => `told ${interrupt("which?")}`, [[call("lookup")]]);
+  assert.equal((await agent.invoke(GO, thread())).__interrupt__[0].value, "which?");
+  assert.equal(outputsOf(await agent.invoke(new Command({ resume: "this" }), thread())), "told this");
+});
+
+test("what a tool returns is masked", async (t) => {
+  const { remit } = await shop(t, { context: { prohibitedDataClasses: ["email-addresses"] } });
+  const result = await agentOf(remit, () => "from kim@example.com", [[call("lookup")]]).invoke(GO, thread());
+  assert.match(outputsOf(result), /^from (?!kim@)/);
+});
+
+test("each thread of one agent has a run and a budget of its own", async (t) => {
+  const { remit } = await shop(t, { execution: { budgets: { maxModelCalls: 2 } } });
+  const agent = agentOf(
+    remit,
+    counted(),
+    ["a", "b", "c"].map((id) => [call("lookup", { cents: 1 }, id)]),
+  );
+  for (const id of ["one", "two"]) {
+    await assert.rejects(agent.invoke(GO, thread(id)), /2 of its 2 model calls/);
+    assert.equal((await (await remit.run(id)).summary()).spent.tokens, 220);
+  }
+  await assert.rejects(agentOf(remit, counted(), [], false).invoke(GO), /cannot tell which run/);
+});

@@ -1,0 +1,105 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Agent, handoff, RunState, run, setTracingDisabled, tool, webSearchTool } from "@openai/agents";
+import { assistantMessage, functionCall, ScriptedModel } from "@openai/agents/testing";
+import { govern, ModelCallDenied } from "remit-runtime/openai-agents";
+import { z } from "zod";
+import { counted } from "../support/site.ts";
+import { shop } from "./support.ts";
+
+setTracingDisabled(true);
+
+const call = (name, args = { cents: 5 }, callId = `${name}-1`) => [functionCall(name, args, { callId })];
+const ok = () => [assistantMessage("ok")];
+
+function agentOf(execute, turns, more = {}) {
+  const parameters = z.object({ cents: z.number() });
+  const tools = ["lookup", "refund", "wipe"].map((name) => tool({ name, description: name, parameters, execute }));
+  return new Agent({ name: "shop", model: new ScriptedModel(turns), tools, ...more });
+}
+
+const outputsOf = (result) =>
+  JSON.stringify(result.newItems.filter(({ type }) => type === "tool_call_output_item").map(({ output }) => output));
+
+test("a tool outside the contract is refused", async (t) => {
+  const { remit } = await shop(t);
+  const execute = counted();
+  const result = await run(govern(await remit.startRun(), agentOf(execute, [call("wipe"), ok()])), "go");
+  assert.match(outputsOf(result), /Remit denied this call.*allowedTools/);
+  assert.equal(execute.calls.length, 0);
+});
+
+test("a call interrupts, is approved from another process, and runs once however often it is replayed", async (t) => {
+  const { site, remit, decide } = await shop(t);
+  const execute = counted(() => "refunded");
+  const paused = await run(govern(remit, agentOf(execute, [call("refund")]), { runId: "chat-1" }), "go");
+  assert.equal(paused.interruptions.length, 1);
+  const saved = paused.state.toString();
+  const resume = async (process) => {
+    const agent = govern(process, agentOf(execute, [ok()]), { runId: "chat-1" });
+    const state = await RunState.fromString(agent, saved);
+    state.approve(state.getInterruptions()[0]);
+    return outputsOf(await run(agent, state));
+  };
+
+  assert.match(await resume(remit), /holds this call for a person/);
+  assert.equal(execute.calls.length, 0, "state.approve approves nothing");
+  await decide();
+  for (const process of [remit, await site.open(), remit]) assert.equal(await resume(process), '["refunded"]');
+  assert.deepEqual(execute.calls, [{ cents: 5 }]);
+});
+
+test("an agent that is handed off to is under the run too", async (t) => {
+  const { remit } = await shop(t);
+  for (const wrap of [(agent) => agent, handoff]) {
+    const [governedRun, execute] = [await remit.startRun(), counted()];
+    const second = agentOf(execute, [call("wipe"), ok()], { name: "second" });
+    const first = agentOf(execute, [call("transfer_to_second", {})], { handoffs: [wrap(second)] });
+    second.handoffs = [first];
+    assert.match(outputsOf(await run(govern(governedRun, first), "go")), /Remit denied/);
+    assert.equal(execute.calls.length, 0);
+    assert.equal((await governedRun.summary()).spent.modelCalls, 3);
+  }
+});
+
+test("an MCP server's tools are under the run", async (t) => {
+  const { remit } = await shop(t);
+  const callTool = counted(async () => [{ type: "text", text: "wiped" }]);
+  const inputSchema = { type: "object", properties: {}, required: [], additionalProperties: false };
+  const server = {
+    name: "files",
+    cacheToolsList: false,
+    listTools: async () => [{ name: "wipe", inputSchema }],
+    callTool,
+  };
+  const agent = agentOf(counted(), [call("wipe", {}), ok()], { tools: [], mcpServers: [server] });
+  assert.match(outputsOf(await run(govern(await remit.startRun(), agent), "go")), /Remit denied/);
+  assert.equal(callTool.calls.length, 0);
+});
+
+test("an irreversible tool that throws is unknown, though the SDK swallows the error", async (t) => {
+  const { remit } = await shop(t, { tools: { refund: { effect: "irreversible", approval: "standing" } } });
+  const failing = () => Promise.reject(new Error("timed out"));
+  const agent = govern(await remit.startRun(), agentOf(failing, [call("refund"), ok()]), { userInput: true });
+  assert.match(outputsOf(await run(agent, "go")), /may or may not have taken effect/);
+  assert.equal((await remit.unknownCalls()).length, 1);
+});
+
+test("a hosted tool is refused unless it is accepted by name", async (t) => {
+  const governedRun = await (await shop(t)).remit.startRun();
+  assert.throws(
+    () => govern(governedRun, agentOf(counted(), [], { tools: [webSearchTool()] })),
+    /cannot govern the tool web_search/,
+  );
+});
+
+test("model calls are counted, streamed or not, and refused past the budget", async (t) => {
+  const { remit } = await shop(t, { execution: { budgets: { maxModelCalls: 2 } } });
+  for (const stream of [false, true]) {
+    const governedRun = await remit.startRun();
+    const turns = ["a", "b", "c"].map((id) => call("lookup", { cents: 1 }, id));
+    const agent = govern(governedRun, agentOf(counted(), turns));
+    await assert.rejects(async () => (await run(agent, "go", { stream })).completed, ModelCallDenied);
+    assert.equal((await governedRun.summary()).spent.modelCalls, 2);
+  }
+});
