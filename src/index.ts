@@ -48,4 +48,8 @@ export {
   ToolError,
 } from "./runtime/types.ts";
 export type { LabelName, Vouched } from "./runtime/vouching.ts";
+export type { CompensatingTools, Compensation } from "./runtime/workspace/compensations.ts";
+export type { ApplyOptions, DraftView } from "./runtime/workspace/drafts.ts";
+export type { PreviewUndoOptions, Undo, UndoOptions } from "./runtime/workspace/undo.ts";
 export type { Memory, MemoryFilter } from "./tools/memory/entries.ts";
+export type { FileChange, KeptFile } from "./tools/workspace/describe.ts";

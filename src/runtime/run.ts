@@ -20,6 +20,8 @@ import type { Seat } from "./seat.ts";
 import { startChild } from "./start.ts";
 import type { AdmitOptions, Admitted, AnyArgs, Call, CallOptions, CallResult, Outcome, Person, Tool } from "./types.ts";
 import type { LabelName, Vouched } from "./vouching.ts";
+import type { ApplyOptions, DraftView } from "./workspace/drafts.ts";
+import type { PreviewUndoOptions, Undo, UndoOptions } from "./workspace/undo.ts";
 
 /** An agent's work under one contract. Any process can pick a run up by its id. */
 export class Run {
@@ -171,6 +173,26 @@ export class Run {
   /** Binds the run to its config as that stands now, even where that is wider. Returns whether anything changed. */
   reload(person: Person): Promise<boolean> {
     return reloadRun(this.seat, person);
+  }
+
+  /** What `undo` would do. It changes no file and runs no tool. */
+  async previewUndo(options: PreviewUndoOptions = {}): Promise<Undo> {
+    return (await import("./workspace/undo.ts")).previewUndo(this.seat, options);
+  }
+
+  /** Runs the declared compensations in reverse, and restores the files that the run and its children changed. */
+  async undo(options: UndoOptions): Promise<Undo> {
+    return (await import("./workspace/undo.ts")).undo(this.seat, options);
+  }
+
+  /** The run's draft, as a diff against the workspace. */
+  async previewApply(options: { force?: boolean | undefined } = {}): Promise<DraftView> {
+    return (await import("./workspace/drafts.ts")).previewApply(this.seat, options);
+  }
+
+  /** Puts the run's draft into the workspace, or discards it. */
+  async apply(options: ApplyOptions): Promise<DraftView> {
+    return (await import("./workspace/drafts.ts")).apply(this.seat, options);
   }
 
   /** @internal Ends `provisioning`. */

@@ -18,8 +18,8 @@ const limitsCalls = perPolicy(
     document.rules.some(({ when }) => when?.includes("toolCalls")),
 );
 
-export function lacksCheckpoint({ frame, request, prepared: { action } }: Attempt): boolean {
-  return action.effect !== "read" && !request.checkpoint && needsCheckpoint(frame, action);
+export function lacksCheckpoint({ frame, journal, request, prepared: { action } }: Attempt): boolean {
+  return action.effect !== "read" && !request.checkpoint && needsCheckpoint(frame, action, journal.nowMs);
 }
 
 /** `question` is the approval that the call uses up. With `hostAsked`, the host puts the question and runs the call. */
