@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import type { Answers } from "../api.ts";
 import { compact, number } from "../format.ts";
 import { useQuery } from "../hooks.ts";
-import { Await, Card, Choice, Code, Empty, Heading } from "../parts/common.tsx";
+import { Await, Card, Choice, Code, Empty, Heading, type Tone } from "../parts/common.tsx";
 
 type Counted = Answers["countDecisions"];
 type Bucket = Counted["buckets"][number];
@@ -86,21 +86,19 @@ function Chart({ buckets, label }: { buckets: Bucket[]; label(at: string): strin
   );
 }
 
-function Ranking({ title, rules, by }: { title: string; rules: Counted["rules"]; by: "step_up" | "deny" }) {
-  const top = rules
-    .filter((rule) => rule[by] > 0)
-    .sort((a, b) => b[by] - a[by])
-    .slice(0, 8);
+function Ranking({ title, rules, tone }: { title: string; rules: Counted["asking"]; tone: Tone }) {
   return (
     <Card title={title}>
-      {top.length === 0 && <p class="small">None in this period.</p>}
+      {rules.length === 0 && <p class="small">None in this period.</p>}
       <ol class="ranking">
-        {top.map((rule) => (
-          <li key={rule.rule}>
-            <Code value={rule.rule} />
-            <b>{number(rule[by])}</b>
-            <span class={`bar ${by === "deny" ? "bad" : "warn"}`}>
-              <i style={{ width: `${(100 * rule[by]) / (top[0]?.[by] ?? 1)}%` }} />
+        {rules.map(({ rule, tool, calls }) => (
+          <li key={rule + tool}>
+            <span class="small">
+              <Code value={rule} /> on <Code value={tool} />
+            </span>
+            <b>{number(calls)}</b>
+            <span class={`bar ${tone}`}>
+              <i style={{ width: `${(100 * calls) / (rules[0]?.calls ?? 1)}%` }} />
             </span>
           </li>
         ))}
@@ -119,7 +117,7 @@ export function Decisions() {
         <Choice label="Period" options={RANGES} value={range} onChange={setRange} />
       </Heading>
       <Await loaded={loaded}>
-        {({ buckets, rules }) => {
+        {({ buckets, asking, denying }) => {
           const all = buckets.reduce((sum, bucket) => sum + totalOf(bucket), 0);
           if (all === 0) return <Empty icon="decisions" title="No calls in this period" />;
           return (
@@ -140,8 +138,8 @@ export function Decisions() {
                 <Chart buckets={buckets} label={(at) => new Date(at).toLocaleString(undefined, range.label)} />
               </Card>
               <div class="halves">
-                <Ranking title="Rules that ask most" rules={rules} by="step_up" />
-                <Ranking title="Rules that deny most" rules={rules} by="deny" />
+                <Ranking title="Rules that ask most" rules={asking} tone="warn" />
+                <Ranking title="Rules that deny most" rules={denying} tone="bad" />
               </div>
             </>
           );

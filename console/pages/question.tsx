@@ -76,6 +76,8 @@ function Answer({ approval, onAnswered }: Props) {
     return () => clearTimeout(timer);
   }, []);
   useEvent<KeyboardEvent>("keydown", (event) => {
+    // On a narrow screen the list is shown in the question's place.
+    if (!approveButton.current?.offsetParent) return;
     if (isShortcut(event, "a")) approveButton.current?.focus();
     else if (isShortcut(event, "e")) setAsking("edit");
     else if (isShortcut(event, "r")) setAsking("reject");
@@ -184,8 +186,14 @@ export function Question({ approval, onAnswered }: Props) {
           <Icon name="back" /> Inbox
         </a>
         <header>
-          <p class="lead">
-            <Text value={subject} /> asks to run
+          <p class="lead row">
+            <span>
+              <Text value={subject} /> asks to run
+            </span>
+            <span class={open && leftMs < URGENT_MS ? "left urgent" : "left"} title={dateTime(approval.expiresAt)}>
+              <Icon name="clock" />{" "}
+              {open ? `${duration(leftMs)} left` : words(approval.status.replace("open", "expired"))}
+            </span>
           </p>
           <div class="title">
             <h2 class="tool">
@@ -197,10 +205,6 @@ export function Question({ approval, onAnswered }: Props) {
                 {approvedBy.length} of {people} approvals
               </Badge>
             )}
-            <span class={open && leftMs < URGENT_MS ? "left urgent" : "left"} title={dateTime(approval.expiresAt)}>
-              <Icon name="clock" />{" "}
-              {open ? `${duration(leftMs)} left` : words(approval.status.replace("open", "expired"))}
-            </span>
           </div>
           <p class="context">
             <a href={linkTo("runs", runId)}>

@@ -38,6 +38,13 @@ export function Budgets({ run: { spent, budgets, state, startedAt, activeAt } }:
           {max !== undefined && <Bar used={used} max={max} />}
         </li>
       ))}
+      {spent.cents > 0 && (
+        <li class="card">
+          <span>Payments</span>
+          <strong>{number(spent.cents)}</strong>
+          <small>in minor units</small>
+        </li>
+      )}
     </ul>
   );
 }

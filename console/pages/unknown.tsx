@@ -14,7 +14,7 @@ export function UnknownNotice() {
   return (
     <a class="callout warn" href={linkTo("runs", calls[0].runId)}>
       <Icon name="warn" />
-      <span>{plural(calls.length, "call")} with an unknown outcome</span>
+      <span>{plural(calls.length, "unknown outcome")}</span>
     </a>
   );
 }

@@ -1,6 +1,6 @@
 // Text from users, models and tools. It is never markup, and a character that would hide or reorder it is shown by name.
 import { useState } from "preact/hooks";
-import { isExactNumber, isJsonObject, type Json, textOf } from "../../src/formats/json.ts";
+import { isExactNumber, isJsonObject, type Json, type JsonObject, textOf } from "../../src/formats/json.ts";
 import { visible } from "../../src/formats/text.ts";
 import { number } from "../format.ts";
 
@@ -62,11 +62,19 @@ function LongText({ value, marked }: { value: string; marked: readonly string[] 
   );
 }
 
+/** An object's short members come first, so that a long text cannot push a recipient out of view. */
+function membersOf(value: JsonObject | Json[]): [string, Json][] {
+  if (Array.isArray(value)) return Object.entries(value);
+  const bulk = (member: Json) => Math.floor(Math.log2(1 + textOf(member).length / 40));
+  const sized = Object.entries(value).map((entry) => ({ entry, bulk: bulk(entry[1]) }));
+  return sized.sort((a, b) => a.bulk - b.bulk).map(({ entry }) => entry);
+}
+
 /** Any JSON value: objects as rows of names and values, and text as it would be read. */
 export function Value({ value, marked = [], depth = 0 }: { value: Json; marked?: readonly string[]; depth?: number }) {
   const [whole, setWhole] = useState(false);
   const nested = typeof value === "object" && value !== null && !isExactNumber(value);
-  const members = nested && depth < SHOWN_DEPTH ? Object.entries(value) : [];
+  const members = nested && depth < SHOWN_DEPTH ? membersOf(value) : [];
   if (members.length === 0) {
     // Text that could pass for another kind of value keeps its quotes.
     const plain = typeof value === "string" && !/^(\s*|-?[\d.]+|true|false|null|[[{].*[\]}])$/.test(value);
@@ -99,7 +107,7 @@ export function Value({ value, marked = [], depth = 0 }: { value: Json; marked?:
 /** The start of a call's arguments, for a list. */
 export function glimpse(args: Json | undefined): string {
   const parts = isJsonObject(args)
-    ? Object.entries(args).map(([name, value]) => `${name}: ${textOf(value).slice(0, 80)}`)
+    ? membersOf(args).map(([name, value]) => `${name}: ${textOf(value).slice(0, 80)}`)
     : [];
   return parts
     .join(", ")

@@ -23,8 +23,8 @@ export const serviceTables = [
     name TEXT PRIMARY KEY, position BIGINT NOT NULL, holder TEXT, held_until_ms BIGINT NOT NULL,
     failures BIGINT NOT NULL, retry_ms BIGINT NOT NULL, error TEXT)`,
   "CREATE TABLE subscriptions (id TEXT PRIMARY KEY, created_ms BIGINT NOT NULL, doc TEXT NOT NULL)",
-  // Decisions a minute. `rule` is empty in the row that counts them all.
+  // Decisions a minute. `rule` and `tool` are empty in the row that counts them all.
   `CREATE TABLE tallies (
-    minute BIGINT NOT NULL, decision TEXT NOT NULL, rule TEXT NOT NULL, calls BIGINT NOT NULL,
-    PRIMARY KEY (minute, decision, rule))`,
+    minute BIGINT NOT NULL, decision TEXT NOT NULL, rule TEXT NOT NULL, tool TEXT NOT NULL, calls BIGINT NOT NULL,
+    PRIMARY KEY (minute, decision, rule, tool))`,
 ];

@@ -73,6 +73,9 @@ const SUMS = Object.keys(counts)
   .join(", ");
 type Counts = Record<keyof typeof counts, number>;
 
+const ranked = z.object({ rule: z.string(), tool: z.string(), calls: z.int() });
+type Ranked = z.output<typeof ranked>;
+
 export const countDecisions = query({
   description: "Calls allowed, held and denied over time, up to now, and the rules that held or denied most.",
   roles: OVERSEERS,
@@ -83,7 +86,8 @@ export const countDecisions = query({
   }),
   response: z.object({
     buckets: z.array(z.object({ at: dateTime, ...counts })),
-    rules: z.array(z.object({ rule: z.string(), ...counts })),
+    asking: z.array(ranked),
+    denying: z.array(ranked),
   }),
   async answer({ node }, { minutes, buckets, offset }) {
     const { store, now } = node.core;
@@ -98,11 +102,13 @@ export const countDecisions = query({
       const { allow = 0, step_up = 0, deny = 0 } = rows.find(({ bucket }) => bucket === index) ?? {};
       return { at: new Date((first + index * minutes) * MINUTE_MS).toISOString(), allow, step_up, deny };
     });
-    const rules = await store.all<Counts & { rule: string }>(
-      `SELECT rule, ${SUMS} FROM tallies WHERE minute >= ? AND rule <> '' GROUP BY rule ORDER BY 3 DESC, 4 DESC LIMIT 200`,
-      first,
-    );
-    return { buckets: series, rules };
+    const mostOf = (decision: keyof Counts) =>
+      store.all<Ranked>(
+        `SELECT rule, tool, SUM(calls) AS calls FROM tallies WHERE minute >= ? AND decision = ? AND rule <> ''
+          GROUP BY rule, tool ORDER BY 3 DESC, 1, 2 LIMIT 10`,
+        ...[first, decision],
+      );
+    return { buckets: series, asking: await mostOf("step_up"), denying: await mostOf("deny") };
   },
 });
 
