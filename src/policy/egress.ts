@@ -1,7 +1,7 @@
 import { quote } from "../formats/text.ts";
 import { hostPattern } from "./provenance/hosts.ts";
 import { hostMatches } from "./provenance/patterns.ts";
-import { forgottenTargets, isOutbound, namedTargets } from "./provenance/reach.ts";
+import { forgottenTargets, isOutbound, LISTED_MAX, namedTargets } from "./provenance/reach.ts";
 import { reachesHost } from "./provenance/targets.ts";
 import { deny } from "./reasons.ts";
 import type { Act, Action, Reason } from "./types.ts";
@@ -24,9 +24,10 @@ export function listsHost(entries: readonly string[], host: string): boolean {
 export function checkEgress(allowed: readonly string[], act: Act, reasons: Reason[], action: Action): void {
   const named = namedTargets(act, action);
   const targets = isOutbound(act, named) ? named.concat(forgottenTargets(act, action)) : named;
-  for (const target of targets) {
-    const { given: value, host } = target;
-    if (!reachesHost(target) || (host !== undefined && listsHost(allowed, host))) continue;
+  const outside = targets.filter(
+    (one) => reachesHost(one) && (one.host === undefined || !listsHost(allowed, one.host)),
+  );
+  for (const { given: value, host } of outside.slice(0, LISTED_MAX)) {
     const hint = allowed.length > 0 ? `The contract allows ${allowed.join(", ")}` : "The contract allows no host";
     const message =
       host === undefined

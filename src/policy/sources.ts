@@ -41,14 +41,29 @@ export const sensitivePaths = perPolicy((policy) =>
   }),
 );
 
-export function checkSourceFiles(policy: Policy, { acts, tool }: Action, reasons: Reason[]): void {
-  const closed = sensitivePaths(policy);
-  for (const { path, given: value, guessed } of closed.length > 0 ? acts.flatMap((act) => act.paths) : []) {
+const credentialPaths = perPolicy(({ document: { credentials = {}, workspace } }) =>
+  Object.values(credentials).flatMap(({ file }) => (file === undefined ? [] : resolvePath(file, workspace))),
+);
+
+/** Remit's own search and sandbox leave a sensitive source out, so they may work on the folder that holds it. */
+const SKIPS_SOURCES = /^(?:repository|sandbox)\./;
+
+/** Denies paths that go around the data broker or the executor: to a sensitive source, or a credential's file. */
+export function checkClosedFiles(policy: Policy, { acts, tool }: Action, reasons: Reason[]): void {
+  for (const { path, given: value, guessed, access, recursive } of acts.flatMap((act) => act.paths)) {
     // The broker's own arguments only look like paths.
     if (guessed && tool.startsWith("context.")) continue;
-    if (!closed.some((source) => isWithin(path, source))) continue;
-    const message = `${quote(value)} is a sensitive source, which only the data broker reads`;
-    reasons.push(deny("SENSITIVE_SOURCE", "context.sources", message, { value, hint: "Ask context.query about it" }));
+    // Moving a folder counts as deleting it, and would put the source under a name that nothing guards.
+    const whole = !guessed && (access === "delete" || (access === "read" && recursive && !SKIPS_SOURCES.test(tool)));
+    if (sensitivePaths(policy).some((source) => isWithin(path, source) || (whole && isWithin(source, path)))) {
+      const message = `${quote(value)} reaches a sensitive source, which only the data broker reads`;
+      const hint = "Ask context.query about it, or name a path that does not include it";
+      reasons.push(deny("SENSITIVE_SOURCE", "context.sources", message, { value, hint }));
+    }
+    if (credentialPaths(policy).includes(path)) {
+      const hint = "Work without it; the tools that need it are given it";
+      reasons.push(deny("PATH_DENIED", "credentials", `${quote(value)} holds a credential`, { value, hint }));
+    }
   }
 }
 

@@ -291,3 +291,12 @@ test("a band holds its value, and is never narrow", async () => {
     { seed: 7, numRuns: 2000 },
   );
 });
+
+test("a command cannot search or move the folder that holds a sensitive source", async (t) => {
+  const tools = { sh: { effect: "irreversible", approval: "standing", shell: "command" } };
+  const { run } = await broker(t, { "hr/s.csv": csv(STAFF), "src/a.txt": "a" }, [secret("s", "hr/s.csv")], { tools });
+  const check = (command) => run.check({ tool: "sh", args: { command } });
+  for (const command of ["cat hr/s.csv", "cat hr/*", "grep -r Zed .", "mv hr open", "cp -r hr open"])
+    assert.deepEqual(codes(check(command)), ["SENSITIVE_SOURCE"], command);
+  for (const command of ["grep -r Zed src", "ls"]) assert.equal(check(command).decision, "allow", command);
+});

@@ -67,3 +67,15 @@ test("a credential is read from its file at each call, and a missing one fails t
   site.write("../key", "\ufeffnine-long\r\n");
   assert.equal((await pay()).value, 9);
 });
+
+test("no tool may name a credential's file", async (t) => {
+  const config = {
+    credentials: { bank: { file: "key", audience: "bank" } },
+    tools: { cat: { effect: "read", paths: ["path"] } },
+  };
+  const { verdict } = await desk(t, { config });
+  assert.deepEqual(
+    ["./key", "other"].map((path) => verdict("cat", { path })),
+    ["deny", "allow"],
+  );
+});

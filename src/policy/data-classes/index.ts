@@ -4,7 +4,7 @@ import { RemitError } from "../../formats/errors.ts";
 import { isJsonObject, type Json } from "../../formats/json.ts";
 import { quote } from "../../formats/text.ts";
 import { deny } from "../reasons.ts";
-import { checkSourceFiles } from "../sources.ts";
+import { checkClosedFiles } from "../sources.ts";
 import type { Action, Reason } from "../types.ts";
 import { holdsLiterals, literals, readCredential } from "./literals.ts";
 import { Masker } from "./masker.ts";
@@ -89,7 +89,7 @@ function hasMask(value: Json | undefined): boolean {
   return false;
 }
 
-/** Denies arguments that hold a prohibited class or a mask, and paths that would go around the data broker. */
+/** Denies arguments that hold a prohibited class or a mask, and paths to files that no tool may open. */
 export function checkData(policy: Policy, action: Action, reasons: Reason[]): void {
   const { args } = action;
   const holding = (test: (member: Json) => boolean) =>
@@ -104,5 +104,6 @@ export function checkData(policy: Policy, action: Action, reasons: Reason[]): vo
     const message = `The argument ${holding((member) => masker.mask(member) !== member)} holds data of the class ${name}`;
     reasons.push(deny("PROHIBITED_DATA", "context.prohibitedDataClasses", message, { hint: "Leave that value out" }));
   }
-  if (policy.contract.context.sources.length > 0) checkSourceFiles(policy, action, reasons);
+  if (policy.contract.context.sources.length > 0 || policy.document.credentials)
+    checkClosedFiles(policy, action, reasons);
 }

@@ -9,12 +9,9 @@ import { ask } from "../reasons.ts";
 import type { Act, Action, Reason, RunFacts } from "../types.ts";
 import { type Labels, MARKS } from "./labels.ts";
 import { isListed } from "./patterns.ts";
-import { forgottenTargets, isOutbound, linksOf, namedTargets } from "./reach.ts";
+import { forgottenTargets, isOutbound, LISTED_MAX, linksOf, namedTargets } from "./reach.ts";
 import type { Target } from "./targets.ts";
 import { phraseKeys } from "./words.ts";
-
-/** A question lists this many values of each kind. The person sees the whole call beside it. */
-const LISTED_MAX = 20;
 
 /** Whether deciding this action reads the run's marks, which a short-lived process then has to load. */
 export function needsMarks(action: Action): boolean {

@@ -2,7 +2,7 @@
 import { isJsonObject, type Json, parseJson, textOf } from "../../formats/json.ts";
 import { holdsMask } from "../data-classes/masks.ts";
 import type { Action } from "../types.ts";
-import { eachText, forgottenTargets, isOutbound, linksOf, namedTargets } from "./reach.ts";
+import { eachText, forgottenTargets, isOutbound, linksOf, namedIn, namedTargets } from "./reach.ts";
 import { parseTargets, type Target } from "./targets.ts";
 import { keysOf, tokenKeys, wordKeys } from "./words.ts";
 
@@ -104,18 +104,18 @@ function vouchedBy({ spec, args }: Action, output: Json): string[] {
   return marks;
 }
 
-const MAY_BE_ADDRESS = /@|^\s*(?:\S+\.\S+\s*$|\+\d|[A-Za-z]{2}\d\d)/;
+const MAY_BE_ADDRESS = /@[^\s@]+\s*$|^\s*(?:\S+\.\S+\s*$|\+\d|[A-Za-z]{2}\d\d)/;
 
 /** The addresses that a change stores without being aimed at them, as when it adds a contact. */
 function plantedBy({ args, acts, spec }: Action): string[] {
   const marks: string[] = [];
   if (spec.shell) return marks;
+  const tests = acts.map(namedIn);
   eachText(args, (text, key) => {
     if (text.length > 320 || !MAY_BE_ADDRESS.test(text) || /^(?:from|sender)$/i.test(key)) return;
-    const targets = acts.some((act) => act.targets.includes(text)) ? [] : parseTargets(text);
-    if (targets.some(({ kind }) => kind === "name") || acts.some((act) => act.paths.some((use) => use.given === text)))
-      return;
-    for (const target of targets) marks.push(...keysOf(target).map(MARKS.planted));
+    if (tests.some((isNamed) => isNamed(text))) return;
+    for (const target of parseTargets(text))
+      if (target.kind !== "name") marks.push(...keysOf(target).map(MARKS.planted));
   });
   return marks;
 }

@@ -6,6 +6,9 @@ import type { Act, Action } from "../types.ts";
 import { parseTargets, parseUrl, reachesHost, type Target } from "./targets.ts";
 import { findLinks } from "./words.ts";
 
+/** A decision lists this many values of each kind. A person sees the whole call beside it. */
+export const LISTED_MAX = 20;
+
 const URL_ARGUMENT = /(?:url|uri|host|hostname|domain|endpoint|website|link|href)s?$/i;
 
 /** Calls `visit` with each text in a value, and the name of the member that holds it. */
@@ -44,7 +47,7 @@ const RECIPIENT_ARGUMENT =
   /^(?:to|b?cc|reply.?to)(?:$|[_-]|addr|e?mail|list)|recipient|participant|attendee|invitee|guest/i;
 
 /** Whether a text is one of the act's targets or paths. Most calls have one or two, and some have thousands. */
-function namedIn({ targets, paths }: Act): (text: string) => boolean {
+export function namedIn({ targets, paths }: Act): (text: string) => boolean {
   const named = paths.length === 0 ? targets : [...targets, ...paths.flatMap((use) => (use.guessed ? [] : use.given))];
   const many = named.length > 8 ? new Set(named) : undefined;
   return (text) => many?.has(text) ?? named.includes(text);

@@ -116,7 +116,7 @@ export function querySource(seat: Seat, asked: Asked & Query): Promise<JsonObjec
     const groupMin = Math.max(...source.policies.map(({ document }) => document.broker?.groupMin ?? GROUP_MIN_DEFAULT));
     let draft: Draft;
     try {
-      draft = new SensitiveTable(table, { salt: await core.salt(), groupMin, decimal }).draft(asked);
+      draft = SensitiveTable.of(table, { salt: await core.salt(), groupMin, decimal }).draft(asked);
     } catch (error) {
       draft = { answer: refusalOf(error, asked.sourceId) };
     }

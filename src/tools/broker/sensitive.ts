@@ -1,4 +1,5 @@
 // Answers about a sensitive table, in five shapes: presence, schema, a masked sample, a banded aggregate, a refusal.
+import { isDeepStrictEqual } from "node:util";
 import type { JsonObject } from "../../formats/json.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
 import { maskOf } from "../../policy/data-classes/masks.ts";
@@ -62,7 +63,17 @@ export class SensitiveTable {
   readonly #groups = new Map<number, Map<string, number[]>>();
   readonly #numbers = new Map<number, (number | null)[]>();
 
-  constructor(table: Table, terms: Terms) {
+  static readonly #latest = new WeakMap<Table, SensitiveTable>();
+
+  static of(table: Table, terms: Terms): SensitiveTable {
+    const known = SensitiveTable.#latest.get(table);
+    if (known && isDeepStrictEqual(known.#terms, terms)) return known;
+    const made = new SensitiveTable(table, terms);
+    SensitiveTable.#latest.set(table, made);
+    return made;
+  }
+
+  private constructor(table: Table, terms: Terms) {
     this.#table = table;
     this.#terms = terms;
   }
