@@ -27,6 +27,8 @@ const peopleFor = ({ prepared }: Attempt, reasons: Reason[]) =>
 
 /** The approval that has allowed calls like this one for the rest of the run. */
 function grantFor({ frame, prepared: { action } }: Attempt, reasons: Reason[]): string | undefined {
+  // The approval vouched for all that its call reached, so a value that is still unvouched is new: a link, or a bcc.
+  if (reasons.some(({ code }) => code === "UNVOUCHED_TARGET")) return undefined;
   const { grants, salt } = frame.doc;
   const scope = grants && scopeOf(salt, action, reasons);
   return grants?.find((grant) => grant.scope === scope && (action.payment?.cents ?? 0) <= grant.centsMax)?.approvalId;
