@@ -82,6 +82,11 @@ class Scan {
     const [stale, others] = await listing;
     this.#stale = stale;
     this.#unindexed = new Set([...stale, ...others]);
+    // Git does not list a folder that has been made anew where its index still has files.
+    for (const path of stale) {
+      for (let at = parentOf(path); at.length > this.#root.length && !this.#candidates.has(at); at = parentOf(at))
+        this.#add(at);
+    }
     for await (const entries of walk(await this.#enter([...this.#unindexed]), (level) => this.#enter(level))) {
       for (const { path } of entries) if (this.#add(path)) this.#unindexed.add(path);
     }
@@ -156,8 +161,9 @@ class Scan {
       const old = first ? ABSENT : knownVersion(vault, path);
       // Git compares times by the second, so it would miss a further change to a file that has only just changed.
       const settled = startMs - (this.#candidates.get(path)?.ctimeMs ?? 0) > SETTLED_MS;
-      const watched = hashOf(version) && settled && (next !== undefined || !this.#unindexed.has(path));
-      if (version === ABSENT) vault.run("DELETE FROM known WHERE path = ?", path);
+      const lingers = next === undefined && this.#unindexed.has(path);
+      const watched = hashOf(version) && settled && !lingers;
+      if (version === ABSENT && !lingers) vault.run("DELETE FROM known WHERE path = ?", path);
       else if (version !== old || hashOf(version)) {
         vault.run("INSERT OR REPLACE INTO known VALUES (?, ?, ?)", path, version, watched ? 0 : 1);
       }
