@@ -7,12 +7,12 @@ import type { Exchange } from "./exchange.ts";
 import { forward } from "./forward.ts";
 import type { Server, Servers } from "./servers.ts";
 import {
+  configFault,
   type Extras,
   type Governed,
   isAskedFor,
   isSettled,
   routeTo,
-  serverFault,
   toolCall,
   unknownTool,
 } from "./tools.ts";
@@ -96,7 +96,7 @@ function methodCall(
     if (JSON.stringify(decided) === JSON.stringify(call.args)) return tool?.(decided, context) ?? {};
     throw new ToolError(`a ${method} request cannot be edited; it can be approved or rejected as it stands`);
   };
-  return { call, tool: unedited, options: { fault: serverFault(servers, server) } };
+  return { call, tool: unedited, options: { fault: configFault(servers) } };
 }
 
 export async function subscribeRequest(scope: Scope, uri: string): Promise<Governed> {

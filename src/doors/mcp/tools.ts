@@ -8,7 +8,7 @@ import type { Run } from "../../runtime/run.ts";
 import type { Call, CallOptions, Tool } from "../../runtime/types.ts";
 import { anchored } from "./anchor.ts";
 import { type Forwarding, forward } from "./forward.ts";
-import type { Server, Servers, ToolRoute } from "./servers.ts";
+import type { Servers, ToolRoute } from "./servers.ts";
 import { offered, policiesOf } from "./terms.ts";
 import { objectOf } from "./wire/protocol.ts";
 import { lookalikeKey } from "./wire/read.ts";
@@ -36,17 +36,11 @@ export function isAskedFor(run: Run, name: string): boolean {
   return allowedTools.some((pattern) => pattern !== "*" && globMatches(pattern, name));
 }
 
-/** Why nothing may be sent to this server. */
-export function serverFault(servers: Servers, server: Server): Reason | undefined {
-  if (servers.configFault) {
-    const message = `The config does not fit the servers' tools: ${servers.configFault}`;
-    return deny("CONFIG_INVALID", "remit.yaml", message, { hint: "Ask the user to repair it" });
-  }
-  if (!server.overtrusted) return undefined;
-  const message = `The server ${server.name} holds credentials that it may no longer have`;
-  return deny("CREDENTIAL_AUDIENCE", "authority.credentialAudience", message, {
-    hint: "Ask the user to restart the gateway",
-  });
+/** Why nothing may be sent to any server. */
+export function configFault(servers: Servers): Reason | undefined {
+  if (!servers.configFault) return undefined;
+  const message = `The config does not fit the servers' tools: ${servers.configFault}`;
+  return deny("CONFIG_INVALID", "remit.yaml", message, { hint: "Ask the user to repair it" });
 }
 
 function toolFault(name: string, { server, changed, inputSchema }: ToolRoute, args: JsonObject): Reason | undefined {
@@ -110,6 +104,6 @@ export function toolCall(
     return forward("tools/call", params, { run, server, signal, inputSchema, caller, onTask, headers });
   };
   const cwd = base.folder === run.seat.frame.policy.document.workspace ? undefined : base.folder;
-  const fault = serverFault(servers, server) ?? toolFault(name, route, args);
+  const fault = configFault(servers) ?? toolFault(name, route, args);
   return { call: { tool: name, args, cwd }, tool, options: { inputSchema, fault } };
 }

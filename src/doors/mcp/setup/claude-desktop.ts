@@ -33,10 +33,16 @@ export async function installClaudeDesktop({
       });
     const earlier = objectOf(objectOf(present.remit).env);
     const env: Record<string, string> = {};
-    for (const name of variablesOf(servers).filter((one) => !placeNames(document.workspace).has(one))) {
-      const value = secrets.get(name) ?? earlier[name];
-      if (typeof value === "string") env[name] = value;
-      else lines.push(`The config reads \${${name}}: give it a value under mcpServers.remit.env in that file.`);
+    for (const [name, server] of Object.entries(servers)) {
+      const own = theirs[name];
+      for (const variable of variablesOf({ server }).filter((one) => !placeNames(document.workspace).has(one))) {
+        // A secret is taken only from the server that it is for, whatever else has come or gone since the draft.
+        const key = Object.keys(server.env ?? {}).find((one) => server.env?.[one] === `\${${variable}}`);
+        const inline = own && variablesOf({ own }).includes(variable) ? secrets.get(variable) : undefined;
+        const value = (key ? objectOf(objectOf(present[name]).env)[key] : inline) ?? earlier[variable];
+        if (value !== undefined) env[variable] = String(value);
+        else lines.push(`${name} reads \${${variable}}: give it a value under mcpServers.remit.env in that file.`);
+      }
     }
     const [governed, others] = [true, false].map((wanted) =>
       Object.keys(theirs).filter((name) => Object.hasOwn(servers, name) === wanted),

@@ -88,11 +88,6 @@ export class Upstream<Caller extends Listener = Listener> {
     return admitsCredentials(this.#host.policies(), this.name, ...(this.#hostname ? [this.#hostname] : []));
   }
 
-  /** It was given credentials that the contract has since stopped allowing it. */
-  get overtrusted(): boolean {
-    return this.#holdsCredentials && !this.#isAudience();
-  }
-
   #entrust(launch: Launch): Launch {
     this.#hostname = "url" in launch ? launch.url.hostname : undefined;
     const names = credentialsIn(launch);
@@ -182,6 +177,10 @@ export class Upstream<Caller extends Listener = Listener> {
   }
 
   async request(method: string, params: JsonObject, options?: RequestOptions<Caller>): Promise<Reply> {
+    if (this.#holdsCredentials && !this.#isAudience()) {
+      // It has been taken out of credentialAudience since it was started, and starts again without them.
+      await this.live?.close("it may no longer hold its credentials");
+    }
     const connection = this.live ?? (await this.connect());
     try {
       return await connection.request(method, params, options);
