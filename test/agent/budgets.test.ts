@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
+import { calls } from "../support/model-server.ts";
 import { codes, counted, finished, makeSite, permissive, ROOT } from "../support/site.ts";
-import { calls } from "./model-server.ts";
 import { agentSite } from "./support.ts";
 
 const under = (budgets, more) =>

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { calls, says } from "../support/model-server.ts";
 import { eventually, finished, permissive } from "../support/site.ts";
-import { calls, says } from "./model-server.ts";
 import { agentSite, lastTold } from "./support.ts";
 
 const config = ({ authority, context, ...more } = {}) => ({

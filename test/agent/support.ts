@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
+import { startModel } from "../support/model-server.ts";
 import { makeSite, skipWithout } from "../support/site.ts";
-import { startModel } from "./model-server.ts";
 
 const HAS_SANDBOX = ["bwrap", "socat", "rg"].every((name) => spawnSync("which", [name]).status === 0);
 

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { query } from "@anthropic-ai/claude-agent-sdk";
 import { govern, ModelCallDenied } from "../../dist/claude-agent-sdk.js";
-import { says, startModel } from "../agent/model-server.ts";
+import { says, startModel } from "../support/model-server.ts";
 import { makeSite, permissive } from "../support/site.ts";
 
 assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "run this through .ci/steps/claude-sdk.sh");
@@ -89,4 +89,26 @@ test("a model that never stops is stopped before the call that is past its budge
   await assert.rejects(ask("go"), ModelCallDenied);
   await assert.rejects(ask("again"), ModelCallDenied);
   assert.equal(model.requests.filter(({ tools }) => tools?.length).length, 2);
+});
+
+test("Claude Code itself works inside remit sandbox, with its hooks answered from outside", async (t) => {
+  const { site, env, model, made } = await setUp(
+    t,
+    [bash("touch fine"), bash("touch barred"), bash("touch held"), bash("echo 1 > ~/.claude/settings.json")],
+    {
+      authority: { allowedEgress: ["127.0.0.1"] },
+    },
+  );
+  assert.equal((await site.cli(["install", "claude-code"])).code, 0);
+  const claude = join(
+    import.meta.dirname,
+    `node_modules/@anthropic-ai/claude-agent-sdk-${process.platform}-${process.arch}/claude`,
+  );
+  const flags = ["-p", "go", "--permission-mode", "default", "--allowedTools", "Bash"];
+  const { code, stdout, stderr } = await site.cli(["sandbox", "--", claude, ...flags], { env });
+  assert.deepEqual([code, stdout], [0, "ok\n"], stderr);
+  assert.deepEqual(["fine", "barred", "held"].map(made), [true, false, false]);
+  assert.match(JSON.stringify(model.requests.at(-1).messages), /Remit denied.*remit approve ap-/);
+  assert.equal((await site.json(["approvals"])).length, 1);
+  assert.equal(site.read("../.claude/settings.json"), "{}\n");
 });

@@ -11,12 +11,14 @@ import { rootOf } from "../frame.ts";
 import { masked } from "../payload.ts";
 import { factsOf } from "../proposal.ts";
 import { Recent } from "../recent.ts";
-import { type ChangedFile, changedFiles } from "../sandbox/folders.ts";
 import type { Seat } from "../seat.ts";
+import { changedFiles } from "../workspace/changes.ts";
 import type { Verdict } from "./judge.ts";
 import { readTrace, type TracedCall, withPayloads } from "./trace.ts";
 
 type Check = Policy["document"]["checks"][string];
+
+type ChangedFile = Awaited<ReturnType<typeof changedFiles>>[number];
 
 const DETAIL_LENGTH_MAX = 4000;
 const expressions = new Recent<Expression>(500);
@@ -92,7 +94,9 @@ export class Inspection {
   async #run(command: string, timeout: string | undefined): Promise<string | undefined> {
     const { runCommand } = await import("../sandbox/command.ts");
     const timeoutMs = timeout === undefined ? undefined : durationMs(timeout);
-    const { exitCode, output, timedOut } = await runCommand(this.#seat, command, { timeoutMs, where: "check" });
+    const { exitCode, output, timedOut } = await runCommand(this.#seat, command, { timeoutMs, staged: true });
+    // What a command leaves in a draft is part of it.
+    this.#files = undefined;
     if (exitCode === 0) return undefined;
     this.sawOutput ||= output !== "";
     // Masked before it is cut, or the end of a secret would get through.

@@ -50,9 +50,9 @@ export async function judgeRun(seat: Seat, { claims: given = [] }: JudgeOptions)
   const { frame, core } = seat;
   const inspection = new Inspection(seat, policies);
   const { trail } = inspection;
-  const files = await filesFound(inspection);
   const criteria: Verdict[] = [];
   for (const name of frame.start.intent.successCriteria) criteria.push(await inspection.verdict(name));
+  const files = await filesFound(inspection);
 
   const isShell = (tool: string) => tool.startsWith("sandbox.") || frame.policy.tool(tool).spec?.shell === "command";
   const plain = (text: string) =>

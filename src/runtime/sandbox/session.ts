@@ -5,10 +5,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { noConfig } from "../../config/file.ts";
 import { isWithin, realPath } from "../../policy/resolve-path.ts";
-import { admitProgram, knownAgent } from "../../tools/sandbox/agents.ts";
+import { admitProgram, knownAgent, prepareProgram } from "../../tools/sandbox/agents.ts";
 import { type Confinement, runConfined } from "../../tools/sandbox/confine.ts";
 import { confinementOf } from "../../tools/sandbox/confinement.ts";
-import { type HookAnswer, questionsIn, serveRelay } from "../../tools/sandbox/relay.ts";
+import { answersIn, type HookAnswer, questionsIn, serveRelay } from "../../tools/sandbox/relay.ts";
 import type { Core } from "../core.ts";
 
 const HOOK_TIMEOUT_MS = 45_000;
@@ -44,9 +44,10 @@ export async function runSession(
   signal: AbortSignal,
 ): Promise<number> {
   const confinement = await confinementFor(core, program);
+  prepareProgram(confinement, program);
   const relay = realpathSync(mkdtempSync(join(tmpdir(), "remit-relay-")));
   const stop = serveRelay(relay, (host, event) => answerOutside(core, remit, host, event));
-  confinement.readable.push(relay);
+  confinement.readable.push(answersIn(relay));
   confinement.writable.push(questionsIn(relay));
   confinement.env.REMIT_RELAY = relay;
   const here = realPath(process.cwd());

@@ -11,10 +11,10 @@ const commandSchema = {
 };
 
 const running =
-  (where: "draft" | "work"): ProvidedTool["run"] =>
+  (staged: boolean): ProvidedTool["run"] =>
   async ({ command }, { seat, signal }) => {
     const { runCommand } = await import("./command.ts");
-    return runCommand(seat, String(command), { where, signal }).catch((error) => {
+    return runCommand(seat, String(command), { staged, signal }).catch((error) => {
       throw error instanceof RemitError && error.hint ? new NotExecuted(`${messageOf(error)}; ${error.hint}`) : error;
     });
   };
@@ -25,17 +25,17 @@ export const sandboxTools: ProvidedTool[] = [
   {
     name: "sandbox.test",
     description:
-      "Run a command, such as the tests, in a sandbox on a staged copy of the repository. What it changes there stays for later commands, and is a draft that a person may apply.",
+      "Run a command, such as the tests, in a sandbox on a staged copy of the repository. If your changes are drafts, what it changes there joins the draft; otherwise that is thrown away.",
     inputSchema: commandSchema,
     spec: (policy) => ({ effect: "draft", outbound: hasNetwork(policy) }),
-    run: running("draft"),
+    run: running(true),
   },
   {
     name: "sandbox.shell",
     description: "Run a command in a sandbox, in the repository. It reaches only the hosts that the contract lists.",
     inputSchema: commandSchema,
     spec: () => ({ effect: "irreversible", shell: "command" }),
-    run: running("work"),
+    run: running(false),
   },
   {
     name: "web.fetch",

@@ -1,7 +1,7 @@
 // What a coding agent needs in order to work inside the sandbox at all: its own folder, and its provider's key.
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, extname, join } from "node:path";
 import { isWithin, realPath } from "../../policy/resolve-path.ts";
 import type { Confinement } from "./confine.ts";
 
@@ -59,15 +59,30 @@ export function admitProgram(confinement: Confinement, workspace: string, progra
     ? [program]
     : (env.PATH ?? "").split(":").map((folder) => join(folder, program));
   const found = candidates.find((path) => existsSync(path));
-  if (found && !isWithin(realPath(found), workspace))
+  if (found && !isWithin(realPath(dirname(found)), workspace))
     readable.push(installation(found), join(realPath(dirname(found)), basename(found)));
   const agent = knownAgent(program);
   if (!agent) return;
   const own = join(realPath(homedir()), agent.folder);
-  mkdirSync(own, { recursive: true });
   confinement.hidden = confinement.hidden.filter((path) => !isWithin(path, own));
   readable.push(own, ...agent.files.map((name) => join(dirname(own), name)).filter((path) => existsSync(path)));
   writable.push(own);
-  for (const folder of [own, join(workspace, agent.folder)])
-    frozen.push(...agent.settings.map((name) => join(folder, name)));
+  const inProject = agent.settings.filter((name) => extname(name) && name !== "trustedFolders.json");
+  frozen.push(
+    ...agent.settings.map((name) => join(own, name)),
+    ...inProject.map((name) => join(workspace, agent.folder, name)),
+  );
+}
+
+/** An absent file that is closed would be a device, which an agent takes for broken settings; so it is made, empty. */
+export function prepareProgram({ frozen }: Confinement, program: string): void {
+  const agent = knownAgent(program);
+  if (!agent) return;
+  mkdirSync(join(homedir(), agent.folder), { recursive: true });
+  for (const path of frozen) {
+    if (basename(dirname(path)) !== agent.folder || !agent.settings.includes(basename(path)) || existsSync(path))
+      continue;
+    mkdirSync(extname(path) ? dirname(path) : path, { recursive: true });
+    if (extname(path)) writeFileSync(path, extname(path) === ".json" ? "{}\n" : "", { flag: "wx" });
+  }
 }

@@ -10,6 +10,7 @@ import { listsHost } from "../../policy/egress.ts";
 import { isPublicAddress } from "../fetch/address-guard.ts";
 import { namedHosts } from "../fetch/named-hosts.ts";
 import type { Confinement, Job, Report } from "./confine.ts";
+import { besideWritable, gitVariables } from "./mounts.ts";
 
 const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
 const literally = (paths: readonly string[]) => paths.map((path) => ({ path, literal: true as const }));
@@ -23,6 +24,8 @@ async function start({ egress, hidden, readable, writable, frozen }: Confinement
   if (errors.length + warnings.length > 0) throw new Error([...errors, ...warnings].join("; "));
   const allows = (host: string) => egress.every((list) => listsHost(list, host));
   const named = namedHosts(egress);
+  // Opening a path wins over hiding that very path.
+  const isOpen = (path: string) => !hidden.includes(path);
   await SandboxManager.initialize(
     {
       network: {
@@ -31,8 +34,8 @@ async function start({ egress, hidden, readable, writable, frozen }: Confinement
       },
       filesystem: {
         denyRead: literally(hidden),
-        allowRead: literally(readable),
-        allowWrite: literally(writable),
+        allowRead: literally(readable.flatMap((folder) => besideWritable(folder, writable)).filter(isOpen)),
+        allowWrite: literally(writable.filter(isOpen)),
         denyWrite: literally(frozen),
       },
       allowPty: true,
@@ -51,10 +54,11 @@ async function start({ egress, hidden, readable, writable, frozen }: Confinement
 async function run({ confinement, command, env }: Job): Promise<Report> {
   // A loopback name that the contract lists means the machine's own, through the proxy; any other is the sandbox's.
   const direct = (await start(confinement)).join(",");
+  const git = gitVariables(confinement, env.TMPDIR ?? "");
   const wrapped = await SandboxManager.wrapWithSandbox(
     `export NO_PROXY=${direct} no_proxy=${direct}\nmkdir -p "$HOME" 2>/dev/null\n${command}`,
   );
-  const child = spawn("bash", ["-c", `exec ${wrapped}`], { env, stdio: "inherit" });
+  const child = spawn("bash", ["-c", `exec ${wrapped}`], { env: { ...env, ...git }, stdio: "inherit" });
   const kill = () => child.kill("SIGKILL");
   if (stopped.signal.aborted) kill();
   stopped.signal.addEventListener("abort", kill);

@@ -1,7 +1,7 @@
 // Turns a run's policies into what a sandboxed command may read, write and reach.
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
-import { delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { CEILING, RANK } from "../../config/effects.ts";
 import { CONFIG_NAMES } from "../../config/file.ts";
 import { globMatches } from "../../config/glob.ts";
@@ -105,6 +105,7 @@ export function confinementOf({ policies, home, configPath, staged, env = [] }: 
     [...new Set(policies.flatMap((policy) => fileRules(policy)[kind]))].filter(
       (folder) =>
         existsSync(folder) &&
+        !isWithin(folder, home) &&
         policies.every((policy) => fileRules(policy)[kind].some((open) => isWithin(folder, open))),
     );
   const temps = [...new Set([tmpdir(), "/tmp"].map(realPath))];
@@ -153,6 +154,9 @@ export function confinementOf({ policies, home, configPath, staged, env = [] }: 
       .map((path) => isWithin(path, workspace) && join(staged, relative(workspace, path)));
     found.hidden.push(...copies.filter((path): path is string => path !== false && existsSync(path)));
   }
-  found.frozen = found.frozen.filter((path) => writable.some((folder) => isWithin(path, folder)));
+  // Git has to write to its own folder. The sandbox keeps its hooks and its config closed in any case.
+  found.frozen = found.frozen.filter(
+    (path) => basename(path) !== ".git" && writable.some((folder) => isWithin(path, folder)),
+  );
   return found;
 }

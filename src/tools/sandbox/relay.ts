@@ -19,6 +19,7 @@ const AT_ONCE_MAX = 8;
 const PATIENCE_MS = 50_000;
 
 export const questionsIn = (folder: string): string => join(folder, "questions");
+export const answersIn = (folder: string): string => join(folder, "answers");
 
 /** A file under its final name is always whole. */
 function publish(path: string, text: string): void {
@@ -32,7 +33,7 @@ export async function askRelay(folder: string, host: string, event: string): Pro
   publish(join(questionsIn(folder), name), event);
   for (const endMs = performance.now() + PATIENCE_MS; performance.now() < endMs; await sleep(3)) {
     try {
-      return JSON.parse(readFileSync(join(folder, name), "utf8"));
+      return JSON.parse(readFileSync(join(answersIn(folder), name), "utf8"));
     } catch (error) {
       if (codeOf(error) !== "ENOENT") throw error;
     }
@@ -61,16 +62,16 @@ export function serveRelay(
   answer: (host: string, event: string) => Promise<HookAnswer>,
 ): () => Promise<void> {
   const questions = questionsIn(folder);
-  mkdirSync(questions, { recursive: true, mode: 0o700 });
+  for (const path of [questions, answersIn(folder)]) mkdirSync(path, { recursive: true, mode: 0o700 });
   const working = new Map<string, Promise<void>>();
   let serving = true;
   const reply = async (name: string, host: string) => {
     const answered = await readQuestion(join(questions, name))
       .then((event) => answer(host, event))
       .catch((error) => ({ stdout: "", stderr: `Remit could not answer: ${messageOf(error)}\n`, code: 2 }));
-    publish(join(folder, name), JSON.stringify(answered));
+    publish(join(answersIn(folder), name), JSON.stringify(answered));
     rmSync(join(questions, name));
-    setTimeout(() => rmSync(join(folder, name), { force: true }), PATIENCE_MS).unref();
+    setTimeout(() => rmSync(join(answersIn(folder), name), { force: true }), PATIENCE_MS).unref();
   };
   const look = () => {
     for (const entry of serving ? readdirSync(questions, { withFileTypes: true }) : []) {
