@@ -25,10 +25,13 @@ function anchored(glob: string, workspace: string, userFolder: string): [string 
 /** Compiling a glob costs more than all else in a decision, so it waits for a path that holds the glob's plain text. */
 function globTest(folder: string | undefined, rest: string): (path: string, lowered: string) => boolean {
   const pieces = /[[(\\]/.test(rest) ? [] : rest.toLowerCase().split(/\/?\*\*\/?|\{.*\}|[*?]/);
+  const choices = /^[^{]*\{([^{}[(\\?]*)\}/.exec(rest.toLowerCase())?.[1]?.split(/,/) ?? [""];
+  const oneOf = choices.map((choice) => (choice.includes("..") ? "" : (choice.split(/[*/]/)[0] ?? "")));
   const start = folder === undefined ? "**" : folder.replace(/[()[\]{}*?!+@]/g, "\\$&");
   let test: ((path: string) => boolean) | undefined;
   return (path, lowered) => {
-    if (!pieces.every((piece) => lowered.includes(piece))) return false;
+    const holds = (piece: string) => lowered.includes(piece);
+    if (!pieces.every(holds) || !oneOf.some(holds)) return false;
     test ??= picomatch(`${start}/${rest}{,/**}`, { dot: true, nocase: true });
     return test(path);
   };

@@ -176,7 +176,7 @@ test("a hook blocks when its code is missing or Node is too old, and survives a 
     assert.equal(code, 2);
     assert.match(stderr, /hook cannot start.*\n.*remit install/);
   }
-  const cache = join(site.home, "hook.cache");
+  const cache = join(site.home, "compile-cache/hook-main.cjs");
   assert.equal((await finished(site.node([HOOK, "codex"]), input)).code, 0);
   assert.ok(existsSync(cache));
   writeFileSync(cache, "damaged");

@@ -22,15 +22,21 @@ export default command({
   async run({ options, args: [name = ""], open }) {
     const { hostNamed } = await import("../../doors/hooks/answer.ts");
     const { install, settingsFile } = await import("../../doors/hooks/install.ts");
-    const host = hostNamed(name, ["claude-desktop"]);
+    const host = name === "claude-desktop" ? name : hostNamed(name, ["claude-desktop"]);
     const { user, url } = options;
     if (url !== undefined && (host !== "claude-code" || !/^https?:/.test(URL.parse(url)?.protocol ?? "")))
       throw usageError("--url takes the address of `remit serve`, and only claude-code can use it");
-    const everywhere = user && !options.config && host !== "openclaw";
+    const everywhere = user && !options.config && host !== "openclaw" && host !== "claude-desktop";
     const configPath = everywhere ? undefined : findConfig(options.config);
-    if (!configPath && !everywhere) throw Object.assign(noConfig(), { hint: "run `remit init --preset coding` first" });
+    const draft = host === "claude-desktop" ? "--from claude-desktop" : "--preset coding";
+    if (!configPath && !everywhere) throw Object.assign(noConfig(), { hint: `run \`remit init ${draft}\` first` });
     const { core } = await open(configPath ? "config" : undefined);
     const { home } = core;
+    if (host === "claude-desktop") {
+      const { installClaudeDesktop } = await import("../../doors/mcp/setup/claude-desktop.ts");
+      for (const line of await installClaudeDesktop({ configPath: configPath ?? "", home })) print(oneLine(line));
+      return;
+    }
     const project = user ? undefined : ((await core.policy())?.document.workspace ?? dirname(configPath ?? "."));
     const changed = install(host, { home, project, configPath, url });
     print(oneLine(`Remit ${changed ? "is now" : "was already"} in ${settingsFile(host, project)}`));

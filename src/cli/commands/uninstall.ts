@@ -9,6 +9,11 @@ export default command({
   details: "Settings that nobody has changed since are restored exactly. Runs and receipts stay.",
   async run({ options, args: [name = ""] }) {
     const home = findHome(options.home);
+    if (name === "claude-desktop") {
+      const { uninstallClaudeDesktop } = await import("../../doors/mcp/setup/claude-desktop.ts");
+      for (const line of await uninstallClaudeDesktop({ home })) print(oneLine(line));
+      return;
+    }
     const host = (await import("../../doors/hooks/answer.ts")).hostNamed(name, ["claude-desktop"]);
     const { projectFolder, settingsFile, uninstall } = await import("../../doors/hooks/install.ts");
     const project = options.user ? undefined : await projectFolder(options.config);

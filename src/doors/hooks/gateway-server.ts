@@ -13,6 +13,12 @@ const SERVER_FILES: Partial<Record<HostName, string[]>> = {
 
 const REMIT_PROGRAM = /(?:^|[\\/])remit(?:\.js|-runtime(?:@[\w.]+)?)?$/;
 
+/** Whether an entry of an `mcpServers` block starts `remit mcp`. */
+export function startsGateway({ command, args }: { command?: unknown; args?: unknown }): boolean {
+  const words = [command, args].flat().map(String);
+  return words.some((word, at) => REMIT_PROGRAM.test(word) && words[at + 1] === "mcp");
+}
+
 async function serversIn(path: string, workspace: string) {
   try {
     const text = readFileSync(path, "utf8").trimStart();
@@ -31,10 +37,8 @@ async function serversIn(path: string, workspace: string) {
 export async function isGateway(host: HostName, server: string, workspace: string): Promise<boolean> {
   for (const file of SERVER_FILES[host] ?? []) {
     const path = file.startsWith("~/") ? join(homedir(), file.slice(2)) : resolve(workspace, file);
-    const { command, args } = objectOf((await serversIn(path, workspace))[server]);
-    if (command === undefined) continue;
-    const words = [command, args].flat().map(String);
-    return words.some((word, at) => REMIT_PROGRAM.test(word) && words[at + 1] === "mcp");
+    const entry = objectOf((await serversIn(path, workspace))[server]);
+    if (entry.command !== undefined) return startsGateway(entry);
   }
   return server === "remit";
 }

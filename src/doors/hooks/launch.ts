@@ -1,50 +1,78 @@
 // dist/hook.cjs, the script that hosts run. It must load on any Node, and block if the rest does not load.
-import { readFileSync, renameSync, statSync, writeFileSync, writeSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync, writeSync } from "node:fs";
 import { Script } from "node:vm";
 import { findHome } from "../../config/home.ts";
+
+/** V8 compiles a function when it first runs, so the first calls each save the code again, with what they have added. */
+const GENERATIONS = 8;
+const STAMP_BYTES = 1024;
+
+const argv = process.argv.slice(2);
+if (argv[0] === "hook") argv.shift();
+const loaded = new Map<string, { exports: unknown }>();
+let cacheFolder = "";
 
 /**
  * Compiling is most of a hook's start, so V8's code is kept between calls. It is kept in Remit's home: in the
  * temporary folder, where Node would put it, an agent could replace it.
  */
-function loadCached(file: string, home: string): typeof import("./process.ts") {
+function compile(file: string, cache: string): Script {
   const { size, mtimeMs } = statSync(file);
-  const cache = join(home, "hook.cache");
-  const stamp = Buffer.from(`${process.version} ${file} ${size} ${mtimeMs}`.padEnd(1024));
-  let cachedData: Buffer | undefined;
+  const stamp = Buffer.alloc(STAMP_BYTES - 1, `${process.version} ${size} ${mtimeMs} ${file}`);
+  let kept: Buffer | undefined;
   try {
-    const kept = readFileSync(cache);
-    if (stamp.equals(kept.subarray(0, stamp.length))) cachedData = kept.subarray(stamp.length);
+    kept = readFileSync(cache);
   } catch {
     // There is none yet.
   }
-  const source = `(function(exports,require,__filename,__dirname){${readFileSync(file, "utf8")}\n})`;
-  const script = new Script(source, { filename: file, cachedData });
-  // V8 compiles a function when it first runs, so the code is saved again whenever this process has run much more.
-  const isStale = !cachedData || script.cachedDataRejected;
+  if (!kept?.subarray(1, STAMP_BYTES).equals(stamp)) kept = undefined;
+  const source = `(function(exports,require,module,__filename,__dirname){${readFileSync(file, "latin1")}\n})`;
+  const script = new Script(source, { filename: file, cachedData: kept?.subarray(STAMP_BYTES) });
+  const generation = script.cachedDataRejected ? 0 : (kept?.[0] ?? 0);
+  if (generation >= GENERATIONS) return script;
   process.once("exit", () => {
-    if (!isStale && Math.random() > REFRESH_SHARE) return;
     try {
+      mkdirSync(cacheFolder, { recursive: true, mode: 0o700 });
       const draft = `${cache}.${process.pid}`;
-      writeFileSync(draft, Buffer.concat([stamp, script.createCachedData()]), { mode: 0o600, flush: true });
+      const bytes = Buffer.concat([Buffer.of(generation + 1), stamp, script.createCachedData()]);
+      writeFileSync(draft, bytes, { mode: 0o600, flush: true });
       renameSync(draft, cache);
     } catch {
       // The next call compiles again.
     }
   });
-  const loaded = {};
-  script.runInThisContext()(loaded, require, file, __dirname);
-  return loaded as never;
+  return script;
 }
-const REFRESH_SHARE = 0.02;
 
-const argv = process.argv.slice(2);
-if (argv[0] === "hook") argv.shift();
+/** The hook's `require`. Most calls use few of the Node modules that Remit imports, so each loads at its first use. */
+function load(id: string): unknown {
+  if (id.startsWith("node:")) {
+    const builtin = () => process.getBuiltinModule(id) as Record<PropertyKey, unknown>;
+    return new Proxy(
+      {},
+      {
+        get: (_, key) => builtin()[key],
+        ownKeys: () => Object.keys(builtin()),
+        getOwnPropertyDescriptor: (_, key) => ({ value: builtin()[key], enumerable: true, configurable: true }),
+      },
+    );
+  }
+  if (!id.startsWith("./hook-")) return require(id);
+  let module = loaded.get(id);
+  if (!module) {
+    module = { exports: {} };
+    loaded.set(id, module);
+    const file = __dirname + id.slice(1);
+    compile(file, cacheFolder + id.slice(1)).runInThisContext()(module.exports, load, module, file, __dirname);
+  }
+  return module.exports;
+}
+
 try {
   if (Number.parseInt(process.versions.node, 10) < 24) throw new Error(`it needs Node 24, not ${process.version}`);
-  const home = argv.includes("--home") ? argv[argv.indexOf("--home") + 1] : undefined;
-  loadCached(join(__dirname, "hook-main.cjs"), findHome(home)).runHook(argv);
+  process.setMaxListeners(0);
+  cacheFolder = `${findHome(argv.includes("--home") ? argv[argv.indexOf("--home") + 1] : undefined)}/compile-cache`;
+  (load("./hook-main.cjs") as typeof import("./process.ts")).runHook(argv);
 } catch (error) {
   const repair = "Ask the user to run `remit install` again, on Node 24 or later.";
   writeSync(2, `Remit blocks this, because its hook cannot start: ${error}\n${repair}\n`);

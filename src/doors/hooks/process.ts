@@ -1,15 +1,16 @@
 // The process that a host starts for each event: `remit hook HOST`. Whatever goes wrong in it, it blocks.
-import { writeSync } from "node:fs";
+import { read, statSync, writeSync } from "node:fs";
 import { findConfig } from "../../config/file.ts";
 import { codeOf, RemitError } from "../../formats/errors.ts";
 import { isJsonObject, type Json, parseJson } from "../../formats/json.ts";
-import { openRemit } from "../../runtime/remit.ts";
+import { openRemit, type Remit } from "../../runtime/remit.ts";
 import { answerHook, type HookReply, hostNamed, refusal } from "./answer.ts";
 import { badEvent, type HostName, optionalText } from "./host.ts";
 
 /** Every host waits longer than this, as `remit install` sets it up. */
 const DEADLINE_SECONDS = 45;
 const EVENT_BYTES_MAX = 64 * 1024 * 1024;
+const LOG_BYTES_MAX = 384 * 1024;
 const USAGE = "usage: remit hook HOST [--config FILE] [--home DIR] [--deadline SECONDS]";
 
 function readOptions(argv: string[]) {
@@ -27,16 +28,31 @@ function readOptions(argv: string[]) {
   return { host: hostNamed(options.host), config: options["--config"], home: options["--home"], seconds };
 }
 
+/** Whether a thread is waiting for stdin. `process.stdin` needs none, but takes a tenth of a hook's time to load. */
+let isReading = false;
+
 function readInput(): Promise<string> {
+  const chunks: Buffer[] = [];
+  let total = 0;
   return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    process.stdin.on("error", reject).on("end", () => resolve(new TextDecoder().decode(Buffer.concat(chunks))));
-    process.stdin.on("data", (chunk: Buffer) => {
-      bytes += chunk.length;
-      if (bytes > EVENT_BYTES_MAX) reject(badEvent("is larger than the limit of 64 MiB"));
-      else chunks.push(chunk);
-    });
+    const next = () => {
+      isReading = true;
+      read(0, { buffer: Buffer.allocUnsafe(64 * 1024) }, (error, bytes, buffer) => {
+        isReading = false;
+        if (codeOf(error) === "EAGAIN") return setTimeout(next, 1);
+        if (error && codeOf(error) !== "EOF") return reject(error);
+        if (!bytes)
+          return resolve(
+            Buffer.concat(chunks)
+              .toString()
+              .replace(/^\uFEFF/, ""),
+          );
+        total += bytes;
+        chunks.push(buffer.subarray(0, bytes));
+        return total > EVENT_BYTES_MAX ? reject(badEvent("is larger than the limit of 64 MiB")) : next();
+      });
+    };
+    next();
   });
 }
 
@@ -50,10 +66,11 @@ function writeAll(descriptor: number, text: string): void {
   }
 }
 
-/** The store is left open: the receipt is synced, and closing would copy the log into the database for every call. */
 function end(stdout: string, stderr: string, code: number): never {
   writeAll(1, stdout);
   writeAll(2, stderr);
+  // Exiting would wait for that thread, until the host gives up and runs the tool.
+  if (isReading) process.execve?.("/bin/sh", ["sh", "-c", `exit ${code}`]) ?? process.kill(process.pid, "SIGKILL");
   process.exit(code);
 }
 
@@ -67,6 +84,15 @@ function projectOf(payload: Json): string | undefined {
   return [CLAUDE_PROJECT_DIR, GEMINI_PROJECT_DIR, workspace_roots, workspace_cwd, cwd]
     .flat()
     .find(optionalText) as string;
+}
+
+/**
+ * The receipt is synced, so the store need not be closed, and closing copies SQLite's log into the database. But each
+ * process reads the log that the last one left, so a long one is worth that.
+ */
+async function closeIfDue(remit: Remit | undefined): Promise<void> {
+  const log = remit && statSync(`${remit.core.home}/remit.db-wal`, { throwIfNoEntry: false });
+  if (log && log.size > LOG_BYTES_MAX) await remit.close();
 }
 
 /** Answers the event on stdin, and ends the process. */
@@ -92,8 +118,14 @@ export async function runHook(argv: string[]): Promise<never> {
     } catch {
       throw badEvent("is not JSON");
     }
-    const open = () => openRemit({ config: findConfig(config, projectOf(payload)) ?? findConfig(), home });
-    return reply(await answerHook(open, host, payload, { env, relayed: env.REMIT_HOOK_RELAYED === "1" }));
+    let remit: Remit | undefined;
+    const open = async () => {
+      remit = await openRemit({ config: findConfig(config, projectOf(payload)) ?? findConfig(), home });
+      return remit;
+    };
+    const answer = await answerHook(open, host, payload, { env, relayed: env.REMIT_HOOK_RELAYED === "1" });
+    await closeIfDue(remit);
+    return reply(answer);
   } catch (error) {
     return fail(error);
   }
