@@ -30,6 +30,7 @@ async function assertMasks(shown, name, cases) {
 
 test("secrets are known by their prefix or their name", async (t) => {
   const { shown } = await prohibiting(t, ["production-secrets"]);
+  assert.deepEqual(await shown({ name: "API_KEY", value: "abcd1234" }), { name: "API_KEY", value: mask("secrets") });
   const pem = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" }).trim();
   await assertMasks(shown, "secrets", [
     `use «${GITHUB}».`,
@@ -41,7 +42,10 @@ test("secrets are known by their prefix or their name", async (t) => {
     `before\n«${pem}»\nafter`,
     `«${pem.slice(0, 75)}»`,
     `{"key":"«${pem.replaceAll("\n", "\\n")}»"}`,
-    "postgres://app:«s3cr3t»@db.test/app",
+    "postgres://app:«s3cr3t»@db.test/app redis://:«p@ss1»@cache.test",
+    "curl -s -u admin:«hunter22» https://a.test; mysql --password «hunter22»; my password is «hunter22».",
+    "<password>«hunter22»</password>\npassword: '«open 5 sesame»'\npassword: «Tr0ub4dor&3»",
+    `- name: DB_PASSWORD\n  value: «hunter22»\nSTRIPE_KEY=«${letters(24)}7»\nCookie: sid=«${letters(24)}7»; x`,
     `Authorization: Bearer «${letters(30)}»`,
     `PORT=80\r\nDB_PASSWORD=«correcthorse»\r\nexport API_KEY="«${noise(16, "hex")}»"\nSLACK_TOKEN=«${letters(12)}9»`,
     "db:\n  password: «hunter2!»\n",

@@ -233,3 +233,16 @@ test("no one-character change of a vouched address passes", async (t) => {
     { seed: 7, numRuns: 3000 },
   );
 });
+
+test("an address counts when it follows its label, or text without blanks", async (t) => {
+  const objective =
+    "to:ann@a.test, cc=bo@a.test—thanks. 发邮件给cy@a.test谢谢 IBAN:DE89370400440532013000. Post to ops";
+  const { verdict } = await exposedDesk(t, { objective });
+  expect(verdict, "allow", "chat", "channel", [
+    "ann@a.test",
+    "bo@a.test",
+    "cy@a.test",
+    "DE89370400440532013000",
+    "#ops",
+  ]);
+});

@@ -29,8 +29,8 @@ const GAP = String.raw`[ .\u00a0-]`;
 /** With a country code; the North American form; and a national number, which starts with a 0 and has a gap. */
 const PHONE = new RegExp(
   String.raw`(?=[+(\d])${notAfter(String.raw`\w+`)}(?<!\d[.:/-])(?:` +
-    String.raw`\+[1-9](?:${GAP}?(?:\(\d{1,4}\)${GAP}?)?\d){6,14}|` +
-    String.raw`(?:1${GAP})?(?:\([2-9]\d\d\)${GAP}?\d{3}${GAP}|[2-9]\d\d([.-])\d{3}\1)\d{4}|` +
+    String.raw`(?:\+|00(?=\d{1,3} ))[1-9](?:${GAP}?(?:\(\d{1,4}\)${GAP}?)?\d){6,14}|` +
+    String.raw`(?:1${GAP})?(?:\([2-9]\d\d\)${GAP}?\d{3}${GAP}|[2-9]\d\d([.-])\d{3}\1|[2-9]\d\d [2-9]\d\d )\d{4}|` +
     String.raw`(?:\(0[1-9]\d{0,3}\) ?|0[1-9]\d{0,3}[ /-])\d(?:[ -]?\d){5,9}` +
     String.raw`)(?!\w|[.:/-]\d)`,
   "g",
@@ -46,7 +46,7 @@ export const phoneNumbers: Detector = {
   scan(text, found) {
     eachMatch(PHONE, text, ({ 0: written, index }) => {
       const digits = digitsIn(written);
-      const fits = written.startsWith("+") ? digits >= 8 : digits >= 10 && digits <= 12;
+      const fits = /^(?:\+|00)/.test(written) ? digits >= 8 : digits >= 10 && digits <= 12;
       if (fits && !NOT_A_PHONE.test(written)) found(index, index + written.length);
       return undefined;
     });

@@ -88,7 +88,9 @@ export class Masker {
     let entries: [string, Json][] | undefined;
     for (let index = 0; index < keys.length; index++) {
       const key = keys[index] as string;
-      const member = this.mask(value[key] as Json, key, nesting);
+      // In a pair such as `{ name: "API_KEY", value }`, the name is a member of its own.
+      const paired = key === "value" ? (value.name ?? value.key) : undefined;
+      const member = this.mask(value[key] as Json, typeof paired === "string" ? paired.slice(-80) : key, nesting);
       const name = this.#key(key, nesting);
       if (!entries && member === value[key] && name === key) continue;
       entries ??= Object.entries(value).slice(0, index);

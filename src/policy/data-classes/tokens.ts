@@ -15,7 +15,7 @@ const KINDS: [prefixes: string, rest: () => RegExp][] = [
   ["glsa_ glc_ sntrys_ sntryu_", () => /[A-Za-z0-9]{30}[\w=-]*/y],
   ["remit_", () => /(?=[\w-]{0,42}[A-Z])[\w-]{43}(?![\w-])/y],
   ["sk_ rk_", () => /(?:live|test|prod)_[A-Za-z0-9]{16}\w*/y],
-  ["sk- xai- pplx-", () => /(?=[\w-]{0,60}[A-Za-z0-9]{16})(?=[\w-]{0,60}\d)[\w-]{20}[\w-]*/y],
+  ["sk- xai- pplx-", () => /(?=[\w-]{0,60}(?:[A-Za-z0-9]{20}|[A-Z][A-Za-z]{0,9}\d))[\w-]{20}[\w-]*/y],
   ["xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp-", () => /\d[\w-]{10}[\w-]*/y],
   ["glpat- gldt- glrt- glptt- GOCSPX-", () => /[\w-]{20}[\w-]*/y],
   ["AGE-", () => /SECRET-KEY-1\w{50}\w*/y],
@@ -43,8 +43,10 @@ function prefixedAt(text: string, joint: number): [start: number, end: number] |
     start++;
   else if (text[start - 1] === "%") start += 2;
   const pattern = joint - start > 1 && joint - start <= PREFIX_LENGTH_MAX && RESTS.get(text.slice(start, joint + 1));
-  const rest = pattern && startsWord(text, start, "_-") && matchAt(pattern(), text, joint + 1);
-  return rest ? [start, joint + 1 + rest[0].length] : undefined;
+  const rest = pattern && startsWord(text, start, "") && matchAt(pattern(), text, joint + 1);
+  // After a `-` or `_`, a long run is more likely the middle of base64url.
+  const end = rest && (rest[0].length < 120 || startsWord(text, start, "_-")) && joint + 1 + rest[0].length;
+  return end ? [start, end] : undefined;
 }
 
 const PEM_START = /-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----/y;
@@ -59,7 +61,8 @@ function privateKeyEnd(text: string, start: number): number | undefined {
   const next = text.indexOf("-----", from);
   const footer = next < 0 ? undefined : matchAt(PEM_END, text, next)?.[0];
   const end = footer ? next + footer.length : from + (matchAt(PEM_BODY, text, from)?.[0].length ?? 0);
-  return /[A-Za-z0-9+/]{32}/.test(text.slice(from, end)) ? end : undefined;
+  const body = text.slice(from, footer ? next : end);
+  return /[A-Za-z0-9+/]{32}/.test(body) || (footer && /^\s*[\w+/=.]{4}[\w+/=.\s]*$/.test(body)) ? end : undefined;
 }
 
 const SIGN = /A[KS]IA|AIza|eyJ|-----BEGIN|hooks\.sl|discord/g;

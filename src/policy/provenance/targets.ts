@@ -66,7 +66,11 @@ export function isBareUrl(given: string, inText = false): boolean {
 
 export function nameTarget(given: string): Target {
   // Ids and passwords heed letter case; a name or a title of several words does not.
-  return { kind: "name", given, key: `name:${given.includes(" ") ? foldCase(given) : given}` };
+  return {
+    kind: "name",
+    given,
+    key: `name:${given.includes(" ") ? foldCase(given) : given.replace(/^#(?=[A-Za-z])/, "")}`,
+  };
 }
 
 function parseOne(given: string): Target {

@@ -24,7 +24,9 @@ function trimmed(word: string): string {
   return word.slice(start, end);
 }
 
-const TOKEN = /(?:\b[a-z]{2,10}:\/\/|\bwww\.)[^\s<>"`\]]+|[^\s"<>()[\]{},;|`“”„«»、。，]+/gi;
+/** Scripts that put no blank around a link: Thai, Chinese, Japanese and Korean. */
+const UNSPACED = /[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af，、]+/;
+const TOKEN = /(?:\b[a-z]{2,10}:\/\/|\bwww\.)[^\s<>"`\]]+|[^\s"<>()[\]{},;|`“”„«»、。，—]+/gi;
 const QUOTED =
   /(?<![\w\xc0-\u1fff])(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|`([^`\n]{1,200})`|[“„‘]([^“”‘’\n]{1,200})[”“’])(?![\w\xc0-\u1fff])/g;
 const SPACED_IBAN = /\b[a-z]{2}\d\d(?:[ \u00a0][a-z0-9]{4}){2,7}(?:[ \u00a0][a-z0-9]{1,4})?\b/gi;
@@ -64,8 +66,11 @@ export function tokenKeys(text: string, keys = new Set<string>()): Set<string> {
   for (const token of new Set(text.match(TOKEN))) {
     const word = trimmed(token);
     add(word);
-    const plain = word.replace(/['’]s$/, "").replace(/^[#@](?=\D)/, "");
+    const plain = word.replace(/['’]s$/, "").replace(/^@(?=\D)/, "");
     if (plain !== word) add(plain);
+    // An address may follow its label, or text in a script without blanks, with no gap.
+    const inner = /[@:=]/.test(word) ? word.replace(/^[A-Za-z]{2,12}[:=](?![/\\])/, "").split(UNSPACED) : [];
+    for (const part of inner) if (part !== word && parseTargets(part)[0]?.kind !== "name") add(part);
   }
   for (const [found] of text.matchAll(SPACED_IBAN)) add(spacedIban(found));
   for (const [found] of text.matchAll(SPACED_PHONE)) add(found);
@@ -92,8 +97,6 @@ const LINK_SIGN = /:[/\\]{2}|(?:https?|ftp):|[.。．｡](?=[^\s.,;:!?)"'])|[("'
 const WORD_END = /[\s<>"`]|$/g;
 const LINK_START =
   /[a-z][a-z0-9+]{0,15}:[/\\]{2}|(?:https?|ftp):(?=\S)|(?<=^|[("'=])\/\/(?=[^/]{1,255}\.)|(?<![a-z0-9@.-])www\./i;
-/** Scripts that put no blank around a link: Thai, Chinese, Japanese and Korean. */
-const UNSPACED = /[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af，、]+/;
 /** A host after an `@` is the one that is reached, whatever stands before it. */
 const WITH_USERINFO = /(?:https?:)?\/\/[^\s/?#]{1,256}@[^\s"'<>)]+/gi;
 

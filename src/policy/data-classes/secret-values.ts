@@ -1,0 +1,49 @@
+// Whether the value under a name is a secret, or only a label, a placeholder or an expression in a program.
+const PASSWORD_NAME = /(?:password|passwd|passphrase)$/i;
+const PASSWORD_VARIABLE = /_(?:PASS|PWD)$/;
+const SECRET_NAME =
+  /(?:secret|(?:api|access|secret|private|signing|encryption|account|master|subscription)[ _-]?key(?:_base)?|(?:access|auth|refresh|api|bearer|session|bot|private|secret|security)[ _-]?token|authorization)$/i;
+/** A token of any other name may be a cursor or an id, unless it is a variable of the environment. */
+const TOKEN_VARIABLE = /^(?!.*(?:PAGE|NEXT))[A-Z][A-Z0-9_]*_TOKEN$/;
+const KEY_VARIABLE = /^(?!.*(?:PUB|CACHE|IDEMPOTENCY|GPG))[A-Z][A-Z0-9_]*_KEY$/;
+
+const REFERENCE = /^[$<{%[(*!&#@~^/.](?:[{(A-Za-z_][\w .:/{}()-]*[>})%\]]?|\W*)$|\$[{(]|\{\{|^[.~]{1,2}\/|:\/\//;
+const STAND_IN = /^example|[_-]example|placeholder|change.?me|redacted|^your|^required|x{5}|\*{3}|\.{3}/i;
+const VERSION_OR_HASH = /^[\^~<>=v]*\d+\.[\dx]|^0x[\da-f]{1,8}$|^(?:sha\d+|workspace|npm|file|env|arn|urn)[:-]/i;
+const CODE = /[()[\]{}<>]|\|\||\?\?|^[A-Za-z_$][\w$]*(?:(?:\??\.#?|::|->)[A-Za-z_$][\w$]*)+!?$/;
+const WORDS = /^[A-Za-z_./:-]+$/;
+const IDENTIFIER = /^(?:[A-Za-z][a-z]+|[A-Z]{2,}|\d{1,3}|_){1,8}$/;
+
+const isPlaceholder = (value: string) => REFERENCE.test(value) || STAND_IN.test(value) || VERSION_OR_HASH.test(value);
+
+export const isPasswordName = (name: string): boolean => PASSWORD_NAME.test(name) || PASSWORD_VARIABLE.test(name);
+
+/** Letters and digits, and long enough not to be a word with a number. */
+export const looksRandom = (value: string): boolean =>
+  /^[\w.+/=%-]{16,}$/.test(value) && /\d/.test(value) && /[A-Za-z0-9]{12}/.test(value) && /[A-Za-z]/.test(value);
+
+function namesSecret(name: string, value: string): boolean {
+  if (SECRET_NAME.test(name) || TOKEN_VARIABLE.test(name)) return true;
+  // Under a name that says so little, a hash or a UUID is not taken for a secret.
+  return looksRandom(value) && (KEY_VARIABLE.test(name) || (/^token$/i.test(name) && /[g-z]/i.test(value)));
+}
+
+/** `literal`: the value is quoted or is a variable's, so it cannot be an expression in a program. */
+export function isSecretValue(name: string, value: string, literal: boolean): boolean {
+  const password = isPasswordName(name);
+  if (value.length < (password ? 6 : 8) || value.length > 8192 || !(password || namesSecret(name, value))) return false;
+  if (/[^\0-\x7f]{3}/.test(value) || (!literal && CODE.test(value))) return false;
+  if (/\s/.test(value)) return password && value.length <= 64 && /\d/.test(value) && !/pass|char/i.test(value);
+  if (isPlaceholder(value) && !(password && /^[$!&#@*]\w*\d/.test(value))) return false;
+  if (!WORDS.test(value)) return literal || password || value.length > 24 || !IDENTIFIER.test(value);
+  // Letters alone are mostly a label, a type or a variable's name.
+  if (!literal || /pass|secret|token|key$/i.test(value) || /^[A-Z]+(?:_[A-Z]+)+$/.test(value)) return false;
+  return name === name.toUpperCase() || value.length >= 16;
+}
+
+/** In a member of its own, a password can be any words, short of those of a label or a schema. */
+export const isWordyPassword = (name: string, value: string): boolean =>
+  PASSWORD_NAME.test(name) &&
+  value.length <= 128 &&
+  !/pass|^(?:string|optional|hidden|invalid)\b/i.test(value) &&
+  !isPlaceholder(value);
