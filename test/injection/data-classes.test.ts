@@ -34,6 +34,7 @@ test("secrets are known by their prefix or their name", async (t) => {
   const pem = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" }).trim();
   await assertMasks(shown, "secrets", [
     `use «${GITHUB}».`,
+    `${"long ".repeat(5000)}«${GITHUB}» «ya29.${letters(40)}»`,
     `line\\n«${GITHUB}»`,
     `«AKIA${"IOSFODNN7EXAMPLE"}», aws_secret_access_key = «wJalrXUtnFEMI/K7MDENG/bPxRfiCY${"EXAMPLEKEY"}»`,
     `«sk-ant-api03-${letters(60)}» «sk-proj-${letters(48)}» «sk_live_${letters(24)}» «xoxb-${"1234567890"}-${letters(24)}»`,

@@ -26,6 +26,8 @@ const KINDS: [prefixes: string, rest: () => RegExp][] = [
 const RESTS = new Map(KINDS.flatMap(([prefixes, rest]) => prefixes.split(" ").map((prefix) => [prefix, rest])));
 const PREFIX_LENGTH_MAX = 6;
 const JOINT = /[_.-](?=[\w-]{11})/g;
+/** For a long text it pays to compile one that stops only after a prefix. */
+let prefixedJoint: RegExp | undefined;
 
 const isAlphanumeric = (code: number) => (code >= 48 && code <= 57) || ((code | 32) >= 97 && (code | 32) <= 122);
 
@@ -90,6 +92,9 @@ export function scanTokens(text: string, found: Found): void {
     return span?.[1];
   };
   eachMatch(SIGN, text, (match) => report(signedAt(text, match.index, match[0])));
-  JOINT.lastIndex = 0;
-  while (JOINT.test(text)) JOINT.lastIndex = report(prefixedAt(text, JOINT.lastIndex - 1)) ?? JOINT.lastIndex;
+  if (text.length > 16_384)
+    prefixedJoint ??= new RegExp(`${JOINT.source}(?<=${[...RESTS.keys()].join("|").replaceAll(".", "\\.")})`, "g");
+  const joint = prefixedJoint ?? JOINT;
+  joint.lastIndex = 0;
+  while (joint.test(text)) joint.lastIndex = report(prefixedAt(text, joint.lastIndex - 1)) ?? joint.lastIndex;
 }
