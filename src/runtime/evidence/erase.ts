@@ -89,6 +89,7 @@ async function eraseRun(core: Core, id: string, { person, forAge }: Erasure): Pr
     const { doc, policy } = frame;
     const keepsPolicy = forAge && doc.configPath !== undefined;
     tx.write(BLANK, id, from, doc.length);
+    tx.write("UPDATE broker_queries SET trace = NULL WHERE run_id = ?", id);
     if (!forAge) tx.write("DELETE FROM memories WHERE run_id = ?", id);
     if (!keepsPolicy) frame.policy = await withoutWords(core, policy);
     keepPolicy(tx, frame.policy);

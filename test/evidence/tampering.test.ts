@@ -1,0 +1,146 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import fc from "fast-check";
+import { verifyExport, verifyReceipts } from "remit-runtime/verify";
+import { claimsOf, makeSite } from "../support/site.ts";
+import { issuer } from "./issuer.ts";
+import { busyRun, exported, linesOf, problemCodes, supportDesk } from "./support.ts";
+
+/** Two interleaved runs across a rotation, as a run's export and a period's, and an export of another store. */
+async function evidence(t) {
+  const site = await makeSite(t);
+  let nowMs = Date.parse("2027-03-01T12:00:00Z");
+  const remit = await site.open(supportDesk(), { now: () => nowMs++ });
+  await remit.startRun({ runId: "early" });
+  await remit.log.treeHead();
+  await remit.keys.certify(`${site.root}/node.pem`).then(async () => {
+    if (!site.env.REMIT_DATABASE_URL) await remit.keys.rotate();
+  });
+  nowMs += 86_400_000 / 2;
+  const [desk, other] = await Promise.all([busyRun(remit, "desk"), busyRun(remit, "other")]);
+  await desk.finish();
+  await other.finish();
+  nowMs += 86_400_000;
+  await remit.startRun({ runId: "late" });
+  const all = { payloads: true, credentials: true };
+  return {
+    site,
+    remit,
+    keys: (await remit.keys.export()).pem,
+    run: await exported(site, remit, { runId: "desk", ...all }),
+    other: await exported(site, remit, { runId: "other", ...all }),
+    period: await exported(site, remit, { from: "2027-03-02", to: "2027-03-02", ...all }),
+  };
+}
+
+const DAMAGE = {
+  edit(text, _donor, at, other) {
+    const places = [...text.matchAll(/\w/g)];
+    const { index } = places[at % places.length];
+    return text.slice(0, index) + "0aZ9_"[other % 5] + text.slice(index + 1);
+  },
+  truncate: (text, _donor, at) => text.slice(0, at % text.trimEnd().length),
+  drop: (text, _donor, at) => onLines(text, (lines) => lines.splice(at % lines.length, 1)),
+  dropTheEnd: (text, _donor, at) => onLines(text, (lines) => lines.splice(at % lines.length)),
+  duplicate: (text, _donor, at, other) =>
+    onLines(text, (lines) => lines.splice(other % (lines.length + 1), 0, lines[at % lines.length])),
+  reorder: (text, _donor, at, other) =>
+    onLines(text, (lines) => lines.splice(other % lines.length, 0, ...lines.splice(at % lines.length, 1))),
+  splice(text, donor, at, other) {
+    const foreign = linesOf(donor || "x");
+    return onLines(text, (lines) => lines.splice(at % lines.length, other % 2, foreign[other % foreign.length]));
+  },
+};
+
+function onLines(text, change) {
+  const lines = text.split("\n").slice(0, -1);
+  change(lines);
+  return lines.map((line) => `${line}\n`).join("");
+}
+
+test("every edit, drop, reorder, duplicate, splice and truncation of any part of an export is caught", async (t) => {
+  const { keys, run, other, period } = await evidence(t);
+  for (const files of [run, period]) {
+    assert.deepEqual((await verifyExport(files, { keys })).problems, []);
+    for (const [name, text] of Object.entries(files)) {
+      const { [name]: _removed, ...rest } = files;
+      assert.equal((await verifyExport(rest, { keys })).ok, false, `without ${name}`);
+      if (text === "") continue;
+      for (const [how, damage] of Object.entries(DAMAGE)) {
+        const property = fc.asyncProperty(fc.nat(), fc.nat(), async (at, elsewhere) => {
+          const damaged = damage(text, other[name], at, elsewhere);
+          if (damaged === text) return;
+          assert.equal((await verifyExport({ ...files, [name]: damaged }, { keys })).ok, false, `${how} ${name}`);
+        });
+        await fc.assert(property, { seed: 5, numRuns: name === "receipts.jwt" ? 20 : 3 });
+      }
+    }
+  }
+});
+
+test("an export verifies with CRLF, a byte order mark or blank lines in its receipts", async (t) => {
+  const { keys, run } = await evidence(t);
+  const windows = (text) => `\ufeff${text.replace(/^\ufeff/, "").replace(/\r?\n/g, "\r\n")}`;
+  const receipts = run["receipts.jwt"];
+  for (const saved of [windows(receipts), `\n${receipts.replaceAll("\n", " \n\n")}`, receipts.trimEnd()]) {
+    assert.deepEqual((await verifyExport({ ...run, "receipts.jwt": saved }, { keys })).problems, []);
+    assert.equal((await verifyReceipts(saved, { keys, certificates: run["certificates.jwt"] })).ok, true);
+  }
+  const checkedOut = Object.entries(run).map(([name, text]) => [name, windows(text)]);
+  assert.deepEqual((await verifyExport(Object.fromEntries(checkedOut), { keys: windows(keys) })).problems, []);
+});
+
+test("the first bad receipt is named, with the reason", async (t) => {
+  const { keys, run, period } = await evidence(t);
+  const lines = linesOf(run["receipts.jwt"]);
+  const problem = async (files, name, text) => (await verifyExport({ ...files, [name]: text }, { keys })).problems[0];
+  const withReceipts = (receipts) => problem(run, "receipts.jwt", receipts.join("\n"));
+
+  const [header, , signature] = lines[4].split(".");
+  const softened = { ...claimsOf(lines[4]), result: { decision: "allow", reason_codes: [] } };
+  const forged = `${header}.${Buffer.from(JSON.stringify(softened)).toString("base64url")}.${signature}`;
+  assert.partialDeepStrictEqual(await withReceipts(lines.with(4, forged).toSpliced(8, 1)), {
+    code: "INVALID_SIGNATURE",
+    receipt: 5,
+    jti: softened.jti,
+  });
+  assert.partialDeepStrictEqual(await withReceipts(lines.toSpliced(4, 1)), { code: "CHAIN_LINK_MISMATCH", receipt: 5 });
+  assert.partialDeepStrictEqual(await withReceipts(lines.slice(0, -2)), {
+    code: "RECEIPTS_MISSING",
+    receipt: lines.length - 1,
+  });
+  const changed = (name, from, to) => problem(run, name, run[name].replace(from, to));
+  assert.partialDeepStrictEqual(await changed("payloads.jsonl", '"id":7', '"id":8'), {
+    code: "INPUT_HASH_MISMATCH",
+    receipt: 3,
+  });
+  assert.partialDeepStrictEqual(await changed("payloads.jsonl", "Send it", "Keep it"), {
+    code: "OUTPUT_HASH_MISMATCH",
+    receipt: 3,
+  });
+  assert.equal((await changed("contract.json", "dana", "lee")).code, "CONTRACT_MISMATCH");
+  assert.equal((await changed("policy.json", "20000", "90000")).code, "POLICY_MISMATCH");
+
+  const oneRun = linesOf(period["receipts.jwt"]).filter((line) => claimsOf(line).protocol_refs.remit_run === "desk");
+  assert.equal((await problem(period, "receipts.jwt", oneRun.join("\n"))).code, "RECEIPTS_MISSING");
+});
+
+test("a chain with its end cut off passes as a bare file only with the warning that this cannot be seen", async (t) => {
+  const { keys, run } = await evidence(t);
+  const cut = linesOf(run["receipts.jwt"]).slice(0, -3).join("\n");
+  const bare = await verifyReceipts(cut, { keys, certificates: run["certificates.jwt"] });
+  assert.deepEqual([bare.ok, bare.complete], [true, false]);
+  assert.match(bare.summary.join(" "), /Completeness unchecked/);
+  const anchored = await verifyReceipts(cut, {
+    keys,
+    certificates: run["certificates.jwt"],
+    treeHeads: [run["tree-head.txt"]],
+  });
+  assert.deepEqual(problemCodes(anchored), ["LOG_INCONSISTENT"]);
+});
+
+test("no key counts because the export carries it", async (t) => {
+  const { run } = await evidence(t);
+  const verification = await verifyExport(run, { keys: issuer("someone").pem });
+  assert.deepEqual([problemCodes(verification), verification.receipts], [["INVALID_SIGNATURE"], 0]);
+});
