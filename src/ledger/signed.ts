@@ -22,7 +22,7 @@ export interface Jwt extends Signed {
 
 const decoder = new TextDecoder("utf-8", { fatal: true });
 
-function readPart(text: string): JsonObject | undefined {
+export function readPart(text: string): JsonObject | undefined {
   const bytes = fromBase64(text, "base64url");
   try {
     const value = bytes && JSON.parse(decoder.decode(bytes));
@@ -35,15 +35,28 @@ function readPart(text: string): JsonObject | undefined {
 /** Receipts come in long rows with one header. */
 let lastHeader: { text: string; value: JsonObject | undefined } = { text: "", value: undefined };
 
+/** A JWT whose payload has yet to be read. */
+export interface Jws extends Signed {
+  header: JsonObject;
+  body: string;
+}
+
 /** Takes a compact JWT apart, checking nothing but its form. */
-export function readJwt(token: string): Jwt | undefined {
-  const [first = "", second = "", third, ...more] = token.split(".", 4);
-  if (third === undefined || more.length > 0) return undefined;
-  if (first !== lastHeader.text) lastHeader = { text: first, value: readPart(first) };
+export function readJws(token: string): Jws | undefined {
+  const first = token.indexOf(".");
+  const last = token.indexOf(".", first + 1);
+  if (last < 0) return undefined;
+  const text = token.slice(0, first);
+  if (text !== lastHeader.text) lastHeader = { text, value: readPart(text) };
   const header = lastHeader.value;
-  const payload = readPart(second);
-  const signature = fromBase64(third, "base64url") ?? new Uint8Array();
-  return header && payload && { header, payload, signature, signed: token.slice(0, -third.length - 1) };
+  const signature = fromBase64(token.slice(last + 1), "base64url") ?? new Uint8Array();
+  return header && { header, body: token.slice(first + 1, last), signature, signed: token.slice(0, last) };
+}
+
+export function readJwt(token: string): Jwt | undefined {
+  const jws = readJws(token);
+  const payload = jws && readPart(jws.body);
+  return payload && { ...jws, payload };
 }
 
 /** `typ` keeps one kind of statement from passing for another. */

@@ -10,11 +10,14 @@ const THREADS_MAX = 4;
 class Thread {
   readonly waiting: { checks: Check[]; resolve(answers: boolean[] | Promise<boolean[]>): void }[] = [];
   // The build puts this file's chunk beside the worker's, at the top of dist/.
-  readonly #worker = new Worker(new URL("verify-worker.js", import.meta.url), { execArgv: [] });
+  readonly #worker = new Worker(new URL("verify-worker.js", import.meta.url), {
+    execArgv: [],
+    resourceLimits: { maxYoungGenerationSizeMb: 3 },
+  });
   #failed = false;
 
   constructor() {
-    this.#worker.on("message", (answers) => this.waiting.shift()?.resolve(answers));
+    this.#worker.on("message", ({ answers }) => this.waiting.shift()?.resolve(answers));
     // Where libsodium has no build, the platform's slower library gives the same answers.
     this.#worker.on("error", () => {
       this.#failed = true;

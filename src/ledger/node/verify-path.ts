@@ -22,7 +22,7 @@ function sourceOf(path: string): Source {
   const stats = statSync(path);
   // A pipe can be read only once.
   if (!stats.isFile()) return readFileSync(path);
-  return { size: stats.size, stream: () => createReadStream(path, { highWaterMark: 512 * 1024 }) };
+  return { size: stats.size, stream: () => createReadStream(path, { highWaterMark: 128 * 1024 }) };
 }
 
 function isFolder(path: string): boolean {

@@ -1,14 +1,16 @@
 // Reading a file of any size as lines, wherever it comes from.
 import type * as z from "zod";
 import { parseJson } from "../../formats/json.ts";
-import { utf8 } from "../bytes.ts";
+import { concatBytes, utf8 } from "../bytes.ts";
 import { refuteFile } from "./problem.ts";
 
 /** Text, bytes, or something that can be streamed more than once, such as a `File` or a `Blob`. */
 export type Source = string | Uint8Array | { readonly size: number; stream(): AsyncIterable<Uint8Array> };
 
-/** A payload holds at most 64 Mi characters. */
-const LINE_LENGTH_MAX = 65 * 1024 * 1024;
+/** A payload holds at most 64 Mi characters, of up to three bytes each. */
+const LINE_BYTES_MAX = 193 * 1024 * 1024;
+const LINE_FEED = 10;
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 const PIECE_BYTES = 128 * 1024;
 
 export const sizeOf = (source: Source): number =>
@@ -37,23 +39,31 @@ export class Files {
   async *batches(name: string): AsyncGenerator<string[]> {
     const source = this.#sources.get(name) ?? "";
     const whole = typeof source === "string" ? utf8(source) : source;
-    const decoder = new TextDecoder();
-    const withoutReturn = (line: string) => (line.endsWith("\r") ? line.slice(0, -1) : line);
-    let rest = "";
+    let isFirst = true;
+    const linesOf = (pieces: Uint8Array[]) => {
+      const text = decoder.decode(pieces.length === 1 ? pieces[0] : concatBytes(...pieces));
+      const lines = (isFirst ? text.replace(/^\ufeff/, "") : text).split("\n");
+      isFirst = false;
+      return lines.map((line) => (line.endsWith("\r") ? line.slice(0, -1) : line));
+    };
+    // Only whole lines are decoded, since a streaming decoder is several times slower.
+    let rest: Uint8Array[] = [];
+    let restBytes = 0;
     for await (const chunk of whole instanceof Uint8Array ? [whole] : whole.stream()) {
       for (let at = 0; at < chunk.length; at += PIECE_BYTES) {
         const piece = chunk.subarray(at, at + PIECE_BYTES);
-        const lines = decoder.decode(piece, { stream: true }).split("\n");
-        lines[0] = rest + lines[0];
-        rest = lines.pop() as string;
-        if (rest.length > LINE_LENGTH_MAX) refuteFile(name, "has a line of more than 65 million characters");
+        const end = piece.lastIndexOf(LINE_FEED);
         this.bytesRead += piece.length;
         this.#onRead?.();
-        if (lines.length > 0) yield lines.map(withoutReturn);
+        if (end >= 0) yield linesOf([...rest, piece.subarray(0, end)]);
+        if (end >= 0) rest = [];
+        rest.push(piece.subarray(end + 1));
+        restBytes = (end >= 0 ? -end - 1 : restBytes) + piece.length;
+        if (restBytes > LINE_BYTES_MAX) refuteFile(name, "has a line longer than any that Remit writes");
       }
     }
-    rest += decoder.decode();
-    if (rest !== "") yield [withoutReturn(rest)];
+    const last = linesOf(rest);
+    if (last[0] !== "") yield last;
   }
 
   /** The lines that are not blank, without the white space around them. */
@@ -65,7 +75,7 @@ export class Files {
     let text = "";
     for await (const lines of this.batches(name)) {
       text += `${lines.join("\n")}\n`;
-      if (text.length > LINE_LENGTH_MAX) refuteFile(name, "is larger than any that Remit writes");
+      if (text.length > LINE_BYTES_MAX) refuteFile(name, "is larger than any that Remit writes");
     }
     return text;
   }

@@ -95,11 +95,16 @@ export class Trust {
     }
   }
 
+  /** The keys that this very name stands for. */
+  named(name: unknown): TrustedKey[] {
+    return this.#keys.filter((key) => key.kid === name || key.names.includes(name as string));
+  }
+
   /** The keys that may have signed for this `kid` or, failing that, this `iss`. */
   candidates(kid: unknown, iss?: unknown): TrustedKey[] {
     if (kid === undefined && iss === undefined) return this.#keys;
     for (const name of [kid, iss]) {
-      const found = this.#keys.filter((key) => key.kid === name || key.names.includes(name as string));
+      const found = this.named(name);
       if (found.length > 0) return found;
     }
     const did = typeof kid === "string" && kid.startsWith("did:") ? kid : undefined;
@@ -133,7 +138,8 @@ export class Trust {
   }
 }
 
-export const isEdDsa = ({ header }: Jwt): boolean => header.alg === "EdDSA" && header.crit === undefined;
+export const isEdDsa = ({ header }: Pick<Jwt, "header">): boolean =>
+  header.alg === "EdDSA" && header.crit === undefined;
 
 /** For what has no position in the log, which a revoked key can therefore never vouch for. */
 export function requireSigner(signer: TrustedKey | undefined, what: string, file?: string): TrustedKey {
