@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { existsSync, readdirSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -79,6 +79,17 @@ test("Remit's home stays hidden within a folder that is open, and the workspace 
       JSON.stringify(files),
     );
   }
+});
+
+test("a program in the workspace never stands in for one that sets the sandbox up", async (t) => {
+  if (lacksSandbox(t)) return;
+  const site = await makeSite(t, { "remit.yaml": permissive() });
+  for (const name of ["bwrap", "socat", "rg", "git", "own-tool"])
+    chmodSync(site.write(`bin/${name}`, `#!/bin/sh\necho ${name} >> ${site.dir}/ran\n`), 0o755);
+  site.write(".git/HEAD", "");
+  const env = { PATH: `${site.dir}/bin:bin:${site.env.PATH}` };
+  assert.deepEqual(await succeeding(site, { own: "own-tool" }, { env }), ["own"]);
+  assert.equal(site.read("ran"), "own-tool\n");
 });
 
 test("a contract that admits no change leaves the workspace read-only", async (t) => {

@@ -18,8 +18,8 @@ export default command({
     const { core } = await open("config");
     const { confinementFor, runSession } = await import("../../runtime/sandbox/session.ts");
     if (options.explain) {
-      const { env, egress, cwd, ...paths } = await confinementFor(core, program ?? "sh");
-      const plan = { ...paths, hosts: egress.flat(), variables: Object.keys(env).sort() };
+      const { env, egress, hidden, readable, writable, frozen } = await confinementFor(core, program ?? "sh");
+      const plan = { hidden, readable, writable, frozen, hosts: egress.flat(), variables: Object.keys(env).sort() };
       if (options.json) return void printJson(plan);
       const { visible } = await import("../../formats/text.ts");
       for (const [name, list] of Object.entries(plan))

@@ -62,7 +62,8 @@ export async function verifyClaim(
   const kind = KINDS.find(({ whole }) => whole.test(claim.trim()));
   if (!kind) return verdict("unverified", "no recorded call can show it");
   let changedSince = false;
-  for (const call of trace.toReversed()) {
+  const latestFirst = (a: TracedCall, b: TracedCall) => b.atMs - a.atMs || b.record.seq - a.record.seq;
+  for (const call of trace.toSorted(latestFirst)) {
     if (call.status === "denied" || call.status === "pending") continue;
     const { command } = isShell(call.tool) ? ((await withPayloads(reader, call, true)).args ?? {}) : {};
     const parts =

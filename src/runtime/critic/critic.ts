@@ -11,6 +11,7 @@ import { Seat } from "../seat.ts";
 import { Inspection } from "./checks.ts";
 import { type ClaimVerdict, verifyClaim } from "./claims.ts";
 import type { Judgement, JudgeOptions, Verdict } from "./judge.ts";
+import { readTrace } from "./trace.ts";
 
 const CLAIMS_MAX = 100;
 const CLAIM_LENGTH_MAX = 1000;
@@ -104,23 +105,32 @@ export async function cutShort(seat: Seat, code: string, why: string): Promise<v
   });
 }
 
-/** How many calls had changed something when each run's commands were last tried. */
+/** How many calls had changed something when a run's commands were last tried. */
 const tried = new WeakMap<Seat, number>();
+
+/** A condition's command is slow, and can give another answer only after a call that changed something. */
+async function changedSinceTried(seat: Seat): Promise<boolean> {
+  const ended = (await readTrace(seat.core.store, seat.frame.doc.id)).filter(
+    ({ effect, status }) => effect !== "read" && !["denied", "pending", "running"].includes(status),
+  );
+  const changed = ended.length !== (tried.get(seat) ?? 0);
+  tried.set(seat, ended.length);
+  return changed;
+}
 
 /** A condition that cannot be evaluated stops the run too: otherwise an agent could outrun it by breaking it. */
 export async function stopIfMet(own: Seat): Promise<void> {
   const policies = await currentPolicies(own);
-  const changes = (await new Inspection(own, policies).trace()).filter(
-    ({ effect, status }) => effect !== "read" && !["denied", "pending", "running"].includes(status),
-  ).length;
-  const changed = changes !== (tried.get(own) ?? 0);
-  tried.set(own, changes);
+  let changed: boolean | undefined;
   for (const { doc, policy } of own.lineage.toReversed()) {
     if (isSealed(doc.state)) return;
     const seat = doc.id === own.frame.doc.id ? own : await Seat.of(own.core, doc.id);
     const inspection = new Inspection(seat, policies);
     for (const name of policy.contract.execution.stoppingConditions ?? []) {
-      if (!changed && inspection.checksOf(name).some(({ run }) => run !== undefined)) continue;
+      if (inspection.checksOf(name).some(({ run }) => run !== undefined)) {
+        changed ??= await changedSinceTried(own);
+        if (!changed) continue;
+      }
       const verdict = await inspection.verdict(name);
       if (verdict.status !== "met" && verdict.status !== "error") continue;
       const how = verdict.status === "met" ? "" : ` (it could not be checked: ${firstLine(verdict)})`;

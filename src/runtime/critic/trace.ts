@@ -75,15 +75,14 @@ const FAMILY = `WITH RECURSIVE below (id) AS (
   SELECT id FROM runs WHERE id = ? UNION SELECT runs.id FROM runs JOIN below ON runs.parent_id = below.id)
   SELECT doc FROM runs JOIN below ON runs.id = below.id`;
 
-/** In the order of their latest records. */
+/** Each run's calls in the order in which they were first recorded. */
 export async function readTrace(reader: Reader, runId: string): Promise<TracedCall[]> {
   const lists: TracedCall[][] = [];
   for (const row of await reader.all<{ doc: string }>(FAMILY, runId)) {
     const { id, nonce }: RunDoc = JSON.parse(row.doc);
     lists.push(await callsOf(reader, id, nonce));
   }
-  const sameRun = (a: TracedCall, b: TracedCall) => a.record.runId === b.record.runId;
-  return lists.flat().sort((a, b) => (sameRun(a, b) ? a.record.seq - b.record.seq : a.atMs - b.atMs));
+  return lists.flat();
 }
 
 /** Adds a call's arguments and result, which are empty once erased. */

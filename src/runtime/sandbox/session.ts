@@ -6,13 +6,12 @@ import { join } from "node:path";
 import { noConfig } from "../../config/file.ts";
 import { isWithin, realPath } from "../../policy/resolve-path.ts";
 import { admitProgram, knownAgent, prepareProgram } from "../../tools/sandbox/agents.ts";
-import { type Confinement, runConfined } from "../../tools/sandbox/confine.ts";
+import { type Confinement, runConfined, shellWord } from "../../tools/sandbox/confine.ts";
 import { confinementOf } from "../../tools/sandbox/confinement.ts";
 import { answersIn, type HookAnswer, questionsIn, serveRelay } from "../../tools/sandbox/relay.ts";
 import type { Core } from "../core.ts";
 
 const HOOK_TIMEOUT_MS = 45_000;
-const shellWord = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
 
 /** What `program` would be confined to. */
 export async function confinementFor(core: Core, program: string): Promise<Confinement> {

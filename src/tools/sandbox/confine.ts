@@ -3,11 +3,14 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { delimiter, isAbsolute, join } from "node:path";
 import { RemitError } from "../../formats/errors.ts";
+import { isWithin, realPath } from "../../policy/resolve-path.ts";
 
 /** What a command may touch. Paths are absolute. */
 export interface Confinement {
+  workspace: string;
+  /** The workspace, or its staged copy. */
   cwd: string;
   /** Everything can be read but `hidden`; `readable` opens folders within those again. */
   hidden: string[];
@@ -33,6 +36,8 @@ export interface Ran {
   /** Standard output and error as they came. The middle of a long one is left out. */
   output: string;
 }
+
+export const shellWord = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
 
 const HALF_OUTPUT_MAX = 15_000;
 const HINT = "on Linux, install bubblewrap, socat and ripgrep, and allow unprivileged user namespaces";
@@ -64,7 +69,12 @@ export async function runConfined(
 ): Promise<Ran> {
   signal?.throwIfAborted();
   const temp = realpathSync(mkdtempSync(join(tmpdir(), "remit-")));
-  const env = { ...confinement.env, TMPDIR: temp };
+  // The programs that set the sandbox up run outside it, so none is taken from a folder that a command could write.
+  const exposed = [confinement.workspace, ...confinement.writable];
+  const trusted = (folder: string) =>
+    isAbsolute(folder) && !exposed.some((open) => isWithin(folder, open) || isWithin(realPath(folder), open));
+  const PATH = (process.env.PATH ?? "").split(delimiter).filter(trusted).join(delimiter) || "/nonexistent";
+  const env = { ...confinement.env, TMPDIR: temp, PATH };
   const proxies = Object.fromEntries(PROXY_VARIABLES.map((name) => [name, process.env[name]]));
   const child = fork(new URL("confine.js", import.meta.url), {
     cwd: confinement.cwd,
@@ -83,7 +93,8 @@ export async function runConfined(
     });
     const { readable, writable } = confinement;
     const withTemp = { ...confinement, readable: [...readable, temp], writable: [...writable, temp] };
-    child.send({ confinement: withTemp, command, env } satisfies Job, () => {});
+    const withPath = `PATH=${shellWord(confinement.env.PATH ?? PATH)}\n${command}`;
+    child.send({ confinement: withTemp, command: withPath, env } satisfies Job, () => {});
     signal?.addEventListener("abort", stop);
     // After a disconnect Node never emits `close`.
     const drained = [child.stdout, child.stderr].map((stream) => stream && once(stream, "close"));

@@ -123,6 +123,7 @@ export function confinementOf({ policies, home, configPath, staged, env = [] }: 
       policies.every(({ document }) => document.sandbox?.env?.some((glob) => globMatches(glob, name))));
   const signingKey = process.env.REMIT_SIGNING_KEY ?? "";
   const found: Confinement = {
+    workspace,
     cwd: staged ?? workspace,
     hidden: [
       home,
