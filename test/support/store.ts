@@ -21,3 +21,21 @@ export async function postgresFor(t, serverUrl = undefined) {
 export async function storeFor(t, _home) {
   return STORE === "postgres" ? postgresFor(t) : { options: {}, env: {} };
 }
+
+/**
+ * Declares a test once for each store. `body` gets a function that makes an empty store, whose `options` and `env` go
+ * over those of a site. Under REMIT_TEST_STORE both have been run already, and are skipped.
+ */
+export function onEachStore(test, name, body) {
+  const options = {
+    skip: STORE === "postgres" && "the run without REMIT_TEST_STORE covers both stores",
+    timeout: 3_600_000,
+  };
+  test(`${name} (SQLite)`, options, (t) =>
+    body(t, async () => ({ options: {}, env: { REMIT_SIGNING_KEY: signingKey() } })),
+  );
+  test(`${name} (PostgreSQL)`, options, async (t) => {
+    const [{ HAS_POSTGRES }, { skipWithout }] = await Promise.all([import("./postgres.ts"), import("./site.ts")]);
+    if (!skipWithout(t, HAS_POSTGRES, "PostgreSQL")) await body(t, () => postgresFor(t));
+  });
+}

@@ -54,7 +54,7 @@ function isDue({ doc, policy }: Frame, { effect }: Action, nowMs: number): boole
 }
 
 /** Whether an allowed action must wait for `beforeEffect`. It is asked inside the transaction, so it does no I/O. */
-export function needsCheckpoint(frame: Frame, action: Action, nowMs = Date.now()): boolean {
+export function needsCheckpoint(frame: Frame, action: Action, nowMs: number): boolean {
   const { policy } = frame;
   if (policy.contract.execution.checkpointPolicy === "none") return false;
   return changesFiles(policy, action) || isDue(frame, action, nowMs);

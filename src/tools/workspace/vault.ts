@@ -2,7 +2,7 @@
 import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
-import { RemitError } from "../../formats/errors.ts";
+import { codeOf, RemitError } from "../../formats/errors.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
 import { exclusively } from "./mutex.ts";
 import { type RawPath, toRaw } from "./raw-path.ts";
@@ -120,8 +120,12 @@ export class Vault {
         const result = await work(new Vault(place, folder, connection));
         database.exec("COMMIT");
         return result;
-      } finally {
+      } catch (error) {
         if (database.isTransaction) database.exec("ROLLBACK");
+        // A copy that filled the disk would otherwise keep it full, and leave no room for the denial's receipt.
+        if (codeOf(error) === "ERR_SQLITE_ERROR") database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+        throw error;
+      } finally {
         connection.timer = setTimeout(disconnect, IDLE_MS, path).unref();
       }
     });

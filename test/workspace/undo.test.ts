@@ -1,0 +1,268 @@
+import assert from "node:assert/strict";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import fc from "fast-check";
+import { receiptsOf } from "../support/site.ts";
+import { dana, keptOf, listed, start, treeOf } from "./support.ts";
+
+test("undo previews, restores what the run changed, and can itself be undone", async (t) => {
+  const { site, run, write, call } = await start(t, { "a.txt": "one\n", "b.txt": "two\n" });
+  const before = treeOf(site.dir);
+  await write("a.txt", "changed\n");
+  await write("a.txt", "changed again\n");
+  await write("new/deep/c.txt", "three\n");
+  await call("repository.delete", { path: "b.txt" });
+  await run.finish();
+  const after = treeOf(site.dir);
+
+  const preview = await run.previewUndo({ diff: true });
+  const expected = ["modified a.txt", "added b.txt", "deleted new/", "deleted new/deep/", "deleted new/deep/c.txt"];
+  assert.deepEqual(listed(preview.files), expected);
+  assert.match(preview.files[0].diff, /^-changed again\n\+one$/m);
+  assert.deepEqual(treeOf(site.dir), after);
+
+  const undone = await run.undo(dana);
+  assert.deepEqual(listed(undone.files), expected);
+  assert.deepEqual(treeOf(site.dir), before);
+  const [intent, , outcome, seal] = (await receiptsOf(run)).slice(-4);
+  assert.deepEqual(
+    [intent.result.reason_codes, outcome.result.reason_codes],
+    [
+      ["UNDO", "INTENT"],
+      ["UNDO", "DONE"],
+    ],
+  );
+  assert.deepEqual([outcome.subject.id, seal.action], ["dana", "remit.run.seal"]);
+
+  assert.deepEqual((await run.undo(dana)).files, []);
+  await run.undo({ ...dana, redo: true });
+  assert.deepEqual(treeOf(site.dir), after);
+  assert.deepEqual((await run.previewUndo({ redo: true })).files, []);
+  await run.undo(dana);
+  assert.deepEqual(treeOf(site.dir), before);
+  await assert.rejects(run.undo({ by: "agent" }), { code: "FORBIDDEN" });
+});
+
+test("undo leaves unrelated files alone, tracked or not, made before, between or after the run's calls", async (t) => {
+  const { site, run, program, write } = await start(t, { "code.js": "1", "notes.txt": "mine" });
+  await program("echo 2 > code.js; mkdir out; echo x > out/built");
+  site.write("between.txt", "mine");
+  site.write("notes.txt", "mine, edited");
+  await program("echo 3 > code.js");
+  await write("agent.txt", "x");
+  site.write("out/mine.txt", "mine");
+  assert.deepEqual(listed((await run.undo(dana)).files), [
+    "deleted agent.txt",
+    "modified code.js",
+    "deleted out/built",
+  ]);
+  assert.deepEqual(Object.keys(treeOf(site.dir)), ["between.txt", "code.js", "notes.txt", "out", "out/mine.txt"]);
+  assert.deepEqual([site.read("code.js"), site.read("notes.txt")], ["1", "mine, edited"]);
+});
+
+test("a person's edits are kept and reported; force overrides them, and redo brings them back", async (t) => {
+  const { site, run, write } = await start(t, { later: "0", between: "0" });
+  await write("later", "agent");
+  await write("created", "agent");
+  await write("between", "agent 1");
+  site.write("between", "person");
+  await write("between", "agent 2");
+  site.write("later", "person");
+  site.write("created", "person");
+  const undone = await run.undo(dana);
+  assert.deepEqual(keptOf(undone), ["between changed-since", "created changed-since", "later changed-since"]);
+  assert.deepEqual(["between", "created", "later"].map(site.read), ["person", "person", "person"]);
+
+  await run.undo({ ...dana, force: true });
+  assert.deepEqual(
+    [site.read("later"), site.read("between"), existsSync(join(site.dir, "created"))],
+    ["0", "0", false],
+  );
+  await run.undo({ ...dana, redo: true });
+  assert.deepEqual(["between", "created", "later"].map(site.read), ["person", "person", "person"]);
+});
+
+test("undoing one of two sessions touches only its own changes, and reports the files that both changed", async (t) => {
+  const { site, remit, agent, ...one } = await start(t, { shared: "0", a: "0", b: "0" });
+  const two = agent(await remit.startRun());
+  await one.program("echo one > shared; echo one > a");
+  await two.program("echo two > shared; echo two > b");
+  assert.deepEqual(keptOf(await one.run.undo(dana)), ["shared changed-since"]);
+  assert.deepEqual(["shared", "a", "b"].map(site.read), ["two\n", "0", "two\n"]);
+  await two.run.undo(dana);
+  await one.run.undo(dana);
+  assert.deepEqual(["shared", "a", "b"].map(site.read), ["0", "0", "0"]);
+});
+
+test("what another session changes during a command is not taken for the command's", async (t) => {
+  const { site, remit, agent, sh, ...one } = await start(t, { a: "0", named: "0", unnamed: "0" });
+  const two = agent(await remit.startRun());
+  await one.call("program", {}, async () => {
+    await two.write("named", "two");
+    await two.program("printf two > unnamed");
+    sh("printf one > a");
+  });
+  const undone = await one.run.undo(dana);
+  assert.deepEqual([listed(undone.files), keptOf(undone)], [["modified a"], ["unnamed unattributed"]]);
+  assert.deepEqual(["a", "named", "unnamed"].map(site.read), ["0", "two", "two"]);
+});
+
+test("parallel calls on one file, and a child's calls, are undone with the run", async (t) => {
+  const { site, run, agent, write } = await start(t, { a: "0" });
+  await Promise.all([1, 2, 3, 4, 5].map((n) => write("a", `v${n}`)));
+  await agent(await run.child()).write("b", "child");
+  assert.deepEqual(keptOf(await run.undo(dana)), []);
+  assert.deepEqual([site.read("a"), existsSync(join(site.dir, "b"))], ["0", false]);
+});
+
+test("undo goes back to just before one call", async (t) => {
+  const { site, run, write } = await start(t, { a: "0" });
+  for (const n of ["1", "2", "3"]) await write("a", n, `call-${n}`);
+  await run.undo({ ...dana, to: "call-2" });
+  assert.equal(site.read("a"), "1");
+  await assert.rejects(run.undo({ ...dana, to: "nope" }), { code: "NOT_FOUND" });
+  await write("a", "4");
+  await run.undo(dana);
+  assert.equal(site.read("a"), "0");
+});
+
+test("modes, links, line ends, odd names and nested repositories come back exactly, and no git of the user's runs", async (t) => {
+  const { site, sh, run, program } = await start(t, {
+    ".gitattributes": "* text eol=lf filter=spy\n",
+    "crlf.txt": "a\r\nb\r\n",
+  });
+  sh(`git init -q .; git init -q nested; mkdir empty private; chmod 700 private; echo n > nested/file
+    git config filter.spy.clean 'touch ../ran; cat'; git config core.fsmonitor 'touch ../ran'
+    git config --global filter.spy.clean 'touch ../ran; cat'
+    echo key > private/key; chmod 600 private/key; echo run > tool; chmod 755 tool; ln -s crlf.txt link; : > zero
+    for name in 'with space' 'new
+line' '-rf' ':(top)' '*' 'é漢😀' "$(printf 'bad\\377')" 'git~1'; do echo x > "./$name"; done
+    mkdir swap; echo x > swap/inner; echo x > plain; head -c 3000000 /dev/urandom > big`);
+  const before = treeOf(site.dir);
+  await program(`find . -mindepth 1 -maxdepth 1 ! -name .git ! -name nested ! -name tool -exec rm -rf {} +
+    chmod 644 tool; echo changed > nested/file; echo new > nested/new; ln -s /etc swap; mkdir plain; echo y > plain/y; echo z > link`);
+  assert.deepEqual(keptOf(await run.undo(dana)), []);
+  assert.deepEqual(treeOf(site.dir), before);
+  assert.equal(existsSync(join(site.root, "ran")), false);
+});
+
+test("ignored files are covered, and ignored folders when a call names them", async (t) => {
+  const files = { ".gitignore": ".env\ndeps/\ncache/\n", ".env": "secret", "deps/a/b.js": "b", "cache/c": "c" };
+  const { site, run, call, program } = await start(t, files);
+  await program("rm .env; rm -r cache");
+  await call("wipe", { path: "deps" }, () => rmSync(join(site.dir, "deps"), { recursive: true }));
+  assert.deepEqual(keptOf(await run.undo(dana)), ["cache no-copy"]);
+  assert.deepEqual([site.read(".env"), site.read("deps/a/b.js")], ["secret", "b"]);
+});
+
+test("files that only stop being ignored are not taken for new, and a new .gitignore hides no change", async (t) => {
+  const { site, run, program } = await start(t, { ".gitignore": "deps/\n", "deps/lib.js": "lib", "src/a": "a" });
+  const before = treeOf(site.dir);
+  await program("echo src/ > .gitignore; echo changed > src/a; echo new > src/b");
+  await run.undo(dana);
+  assert.deepEqual(treeOf(site.dir), before);
+});
+
+test("undo never writes through a link that has taken a folder's place", async (t) => {
+  const { site, sh, run, call } = await start(t, { "dir/a": "0", "../outside/keep": "x" });
+  await call("repository.delete", { path: "dir/a" });
+  sh("rmdir dir; ln -s ../outside dir");
+  assert.deepEqual(keptOf(await run.undo({ ...dana, force: true })), ["dir/a in-the-way"]);
+  assert.deepEqual(Object.keys(treeOf(join(site.root, "outside"))), ["keep"]);
+});
+
+test("a host's call that is never reported is undone as far as it can be told from a person's work", async (t) => {
+  const { site, sh, run } = await start(t, { named: "0", gone: "0", edited: "0" });
+  await run.admit({ tool: "save", args: { path: "named" } }, { host: {} });
+  site.write("named", "agent");
+  await run.admit({ tool: "program", args: {} }, { host: {} });
+  sh("rm gone; echo who > edited; echo who > fresh");
+  const undone = await run.undo(dana);
+  assert.deepEqual(listed(undone.files), ["added gone", "modified named"]);
+  assert.deepEqual(keptOf(undone), ["edited unattributed", "fresh unattributed"]);
+  await run.undo({ ...dana, force: true });
+  assert.deepEqual(Object.keys(treeOf(site.dir)), ["edited", "gone", "named"]);
+});
+
+test("a host's call may be admitted in one process and reported in another, twice", async (t) => {
+  const { site, run } = await start(t, { "dir/old": "0", "dir/same": "0" });
+  const { callId } = await run.admit({ tool: "wipe", args: { path: "dir" } }, { host: {} });
+  rmSync(join(site.dir, "dir/old"));
+  const elsewhere = await (await site.open(false)).run(run.id);
+  for (const _ of [1, 2]) await elsewhere.report(callId, { status: "done" });
+  assert.deepEqual(listed((await elsewhere.undo(dana)).files), ["added dir/old"]);
+});
+
+test("undo refuses while a call runs", async (t) => {
+  const { run, call } = await start(t);
+  await call("save", { path: "a" }, () => assert.rejects(run.undo(dana), { code: "CONFLICT" }));
+});
+
+test("any series of changes is undone to the very tree that it began with, and redone to the one it left", async (t) => {
+  const { site, remit, agent } = await start(t, { "a/a": "1", "b/a/b": "2", c: "3" });
+  const path = fc.array(fc.constantFrom("a", "b", "c"), { minLength: 1, maxLength: 3 }).map((parts) => parts.join("/"));
+  const change = fc
+    .tuple(fc.nat(6), path, path, fc.nat(9))
+    .map(
+      ([kind, one, other, n]) =>
+        [
+          `echo ${n} > ${one}`,
+          `rm -rf ${one}`,
+          `mkdir -p ${one}`,
+          `mv -T ${one} ${other}`,
+          `ln -sT nowhere${n} ${one}`,
+          `chmod 7${n % 8}0 ${one}`,
+          `cp -RT ${one} ${other}`,
+        ][kind],
+    );
+  const script = fc
+    .array(change, { minLength: 1, maxLength: 4 })
+    .map((all) => all.map((one) => `(${one}) 2>&- || :`).join("\n"));
+  const property = fc.asyncProperty(fc.array(script, { minLength: 1, maxLength: 3 }), async (scripts) => {
+    const { run, program } = agent(await remit.startRun());
+    const before = treeOf(site.dir);
+    for (const one of scripts) await program(one);
+    const after = treeOf(site.dir);
+    assert.deepEqual(keptOf(await run.undo(dana)), []);
+    assert.deepEqual(treeOf(site.dir), before);
+    await run.undo({ ...dana, redo: true });
+    assert.deepEqual(treeOf(site.dir), after);
+  });
+  await fc.assert(property, {
+    seed: Number(process.env.SEED ?? 24),
+    numRuns: Number(process.env.RUNS ?? 25),
+    endOnFailure: true,
+  });
+});
+
+test("remit undo shows what it would do, goes ahead only when told, and names what it kept", async (t) => {
+  const { site, run, write, call } = await start(
+    t,
+    { a: "0\n", b: "0\n" },
+    { tools: { mail: { effect: "irreversible", approval: "standing" } } },
+  );
+  await write("a", "1\n");
+  await write("b", "1\n");
+  await write("odd\x1b[2J", "1\n");
+  await call("mail", {}, () => "sent", "m1");
+  writeFileSync(join(site.dir, "b"), "mine\n");
+  const shown = await site.cli(["undo", run.id, "--diff"]);
+  assert.equal(shown.code, 1);
+  for (const line of [
+    /restore +a\n/,
+    /b: someone else has changed it since/,
+    /mail \(m1\): it has no snapshot/,
+    /^-1\n\+0$/m,
+  ]) {
+    assert.match(shown.stdout, line);
+  }
+  assert.ok(!shown.stdout.includes("\x1b"));
+  assert.equal((await site.json(["undo", run.id])).files.length, 2);
+  assert.equal(site.read("a"), "1\n");
+  assert.equal((await site.cli(["undo", run.id, "--yes"])).code, 1);
+  assert.deepEqual(["a", "b"].map(site.read), ["0\n", "mine\n"]);
+  assert.equal((await site.cli(["undo", run.id, "--redo", "--yes"])).code, 0);
+  assert.equal(readFileSync(join(site.dir, "a"), "utf8"), "1\n");
+  assert.match((await site.cli(["undo", "missing"])).stderr, /there is no run/);
+});
