@@ -15,7 +15,7 @@ export function printList(heading: string, lines: string[], all = false): void {
 }
 
 export const changeLines = (files: FileChange[], verbs: Record<FileChange["change"], string>): string[] =>
-  files.map(({ change, path }) => `${verbs[change].padEnd(10)} ${path}`);
+  files.map(({ change, path, inferred }) => `${verbs[change].padEnd(10)} ${inferred ? "~" : " "}${path}`);
 
 export const keptLines = (kept: KeptFile[]): string[] => kept.map(({ path, message }) => `${path}: ${message}`);
 

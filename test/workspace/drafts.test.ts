@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { globSync } from "node:fs";
 import { test } from "node:test";
 import { inStagedCopy } from "../../src/runtime/workspace/staging.ts";
 import { permissive, receiptsOf } from "../support/site.ts";
@@ -108,4 +109,12 @@ test("in a run that does not draft, the staged copy starts from the workspace ea
   await write("c", "1");
   assert.equal(await staged(run, "cat a c; ls"), "01a\nc\n");
   assert.deepEqual((await run.previewApply()).files, []);
+});
+
+test("only a few staged copies are kept, and a draft outlives its copy", async (t) => {
+  const { site, remit, run } = await start(t, { a: "0" }, drafting);
+  await staged(run, "echo drafted > a");
+  for (const _ of [1, 2, 3, 4]) await staged(await remit.startRun(), "true");
+  assert.equal(globSync("workspaces/*/staged/*/a", { cwd: site.home }).length, 3);
+  assert.equal(await staged(run, "cat a"), "drafted\n");
 });

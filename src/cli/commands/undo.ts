@@ -16,6 +16,8 @@ function show({ files, kept, compensations, cannotUndo }: Undo): void {
     true,
   );
   printList("Files", changeLines(files, { added: "bring back", modified: "restore", deleted: "remove" }));
+  if (files.some(({ inferred }) => inferred))
+    print("  ~ changed while one of the run's commands ran; an edit of yours at that time looks the same");
   printList("Kept as they are", keptLines(kept));
   printList(
     "Cannot be undone",

@@ -169,7 +169,10 @@ export async function undo(seat: Seat, options: UndoOptions): Promise<Undo> {
 
 /** A crashed process has no tools to compensate with, and a person should see whatever is left. */
 export async function rollBackRun(seat: Seat): Promise<void> {
-  const { kept, compensations, cannotUndo } = await undoScope(seat, await scopeOf(seat, undefined), {});
+  const scope = await scopeOf(seat, undefined);
+  // Another process may have recovered the run meanwhile, and the agent's work since then is to stay.
+  if ((await seat.refresh()).doc.state !== "recovering") return;
+  const { kept, compensations, cannotUndo } = await undoScope(seat, scope, {});
   if (kept.length + compensations.length + cannotUndo.length > 0) {
     throw new RemitError("CONFLICT", `run ${seat.frame.doc.id} could be rolled back only in part`);
   }

@@ -25,6 +25,8 @@ export interface FileChange {
   /** Of the file's contents afterwards. */
   sha256?: string | undefined;
   diff?: string | undefined;
+  /** No call named it: it changed while a command ran, which is also how a person's edit at that time looks. */
+  inferred?: true;
 }
 
 export interface KeptFile {
@@ -71,6 +73,7 @@ export function describeMoves(vault: Vault, moves: Omit<Move, "steps">[], diffs 
         path,
         change: from === ABSENT ? "added" : to === ABSENT ? "deleted" : "modified",
         ...(isFile(to) && { sha256: hashOf(to) }),
+        ...(move.inferred && { inferred: true }),
         ...(diffs && { diff: diffOf(vault, move, path) }),
       };
     });

@@ -6,23 +6,28 @@ const SQLITE_BUSY = 5;
 const WAIT_MS_MAX = 10 * 60_000;
 const queues = new Map<string, Promise<unknown>>();
 
-async function acquire(path: string): Promise<DatabaseSync> {
+/** Undefined if the lock is taken. */
+export function tryLock(path: string): DatabaseSync | undefined {
   const lock = new DatabaseSync(path);
-  for (let waitedMs = 0; ; ) {
-    try {
-      lock.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
-      return lock;
-    } catch (error) {
-      const busy = ((error as { errcode: number }).errcode & 0xff) === SQLITE_BUSY;
-      if (!busy || waitedMs > WAIT_MS_MAX) {
-        lock.close();
-        throw busy ? new RemitError("UNAVAILABLE", `another process has held ${path} for ten minutes`) : error;
-      }
-    }
+  try {
+    lock.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
+    return lock;
+  } catch (error) {
+    lock.close();
+    if (((error as { errcode: number }).errcode & 0xff) === SQLITE_BUSY) return undefined;
+    throw error;
+  }
+}
+
+async function acquire(path: string): Promise<DatabaseSync> {
+  for (let waitedMs = 0; waitedMs < WAIT_MS_MAX; ) {
+    const lock = tryLock(path);
+    if (lock) return lock;
     const pauseMs = Math.min(50, 1 + waitedMs / 4) * (0.5 + Math.random());
     await sleep(pauseMs);
     waitedMs += pauseMs;
   }
+  throw new RemitError("UNAVAILABLE", `another process has held ${path} for ten minutes`);
 }
 
 /** Runs `work` while nothing else on this machine holds the file's lock. The system frees it if the process dies. */

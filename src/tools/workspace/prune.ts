@@ -3,10 +3,12 @@ import { existsSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } 
 import { dirname, join } from "node:path";
 import { RemitError } from "../../formats/errors.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
+import { tryLock } from "./mutex.ts";
 import { rangeBelow, toRaw } from "./raw-path.ts";
 import type { Vault } from "./vault.ts";
 
 const TIDY_EVERY_MS = 3_600_000;
+const COPIES_KEPT = 3;
 const hashIn = (column: string) => `substr(${column}, -64)`;
 /** What stands now, and drafts. No pruning frees these. */
 const LIVE = `SELECT ${hashIn("version")} FROM known UNION ALL SELECT ${hashIn("version")} FROM drafts
@@ -61,7 +63,24 @@ export const stagedFolderOf = (vault: Pick<Vault, "folder">, family: string): st
 export function dropDraft(vault: Vault, family: string): void {
   vault.run("DELETE FROM drafts WHERE family = ?", family);
   vault.run("DELETE FROM drafters WHERE family = ?", family);
-  const folder = stagedFolderOf(vault, family);
+  dropCopy(vault, stagedFolderOf(vault, family));
+}
+
+/** Keeps the few staged copies that were used last, and any in which a command runs. The others can be made again. */
+export function dropIdleCopies(vault: Vault): void {
+  const families = vault.all<{ family: string }>("SELECT family FROM drafters ORDER BY at DESC");
+  const folders = families.map(({ family }) => stagedFolderOf(vault, family)).filter((folder) => existsSync(folder));
+  for (const folder of folders.slice(COPIES_KEPT)) {
+    const lock = tryLock(`${folder}.lock`);
+    try {
+      if (lock) dropCopy(vault, folder);
+    } finally {
+      lock?.close();
+    }
+  }
+}
+
+function dropCopy(vault: Vault, folder: string): void {
   for (const table of ["known", "seen"]) {
     vault.run(`DELETE FROM ${table} WHERE path > ? AND path < ?`, ...rangeBelow(toRaw(folder)));
   }

@@ -22,6 +22,8 @@ export interface Move {
   to: Version;
   /** The steps whose change to the path this takes back. */
   steps: string[];
+  /** No call named the path: it changed while a command ran. */
+  inferred?: boolean;
 }
 
 export type KeptBecause = "changed-since" | "unattributed" | "no-copy" | "in-the-way" | "failed";
@@ -140,7 +142,9 @@ export async function planReversal(vault: Vault, steps: Step[], force: boolean):
     const from = survey.version(path);
     const current = isFolder(from) && changes[0]?.new === IGNORED ? IGNORED : from;
     const { to, count, because } = walkBack(vault, current, changes, force);
-    if (count > 0) reversal.moves.push({ path, from, to, steps: changes.slice(0, count).map(({ step }) => step) });
+    const undone = changes.slice(0, count);
+    const inferred = undone.some(({ named }) => !named);
+    if (count > 0) reversal.moves.push({ path, from, to, steps: undone.map(({ step }) => step), inferred });
     if (because) reversal.kept.push({ path, because });
     await breathe();
   }

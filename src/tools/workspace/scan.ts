@@ -3,7 +3,7 @@
 import { existsSync, linkSync, readdirSync, renameSync, rmSync, type Stats } from "node:fs";
 import { join } from "node:path";
 import { randomHex } from "../../ledger/hash.ts";
-import { breathe, walk } from "./disk.ts";
+import { walk } from "./disk.ts";
 import { Git } from "./git.ts";
 import { indexOf, makeRoom } from "./prune.ts";
 import { isBelow, nameOf, parentOf, type RawPath, rangeBelow } from "./raw-path.ts";
@@ -16,8 +16,6 @@ export interface Delta {
   new: Version;
 }
 
-/** A first scan of a large tree may be cut short by a host's deadline. What it has saved is not copied again. */
-const FILES_PER_SAVE = 5000;
 /** Looking at this many paths in each scan costs less than writing a large index. */
 const UNINDEXED_MAX = 100;
 
@@ -130,8 +128,7 @@ class Scan {
     const versions = new Map<RawPath, Version>();
     for (const [path, stats] of this.#candidates) {
       versions.set(path, this.#ignored.has(path) ? IGNORED : stats ? this.#survey.version(path, stats) : ABSENT);
-      if (versions.size % FILES_PER_SAVE === 0) vault.save();
-      await breathe();
+      await vault.pause();
     }
     return versions;
   }

@@ -3,7 +3,7 @@ import { mkdirSync, rmSync } from "node:fs";
 import { breathe, putLink } from "./disk.ts";
 import type { Draft } from "./draft.ts";
 import { Git } from "./git.ts";
-import { stagedFolderOf } from "./prune.ts";
+import { dropIdleCopies, stagedFolderOf } from "./prune.ts";
 import { forSystem, isBelow, isPlainFolder, nameOf, parentOf, type RawPath, statsOf, toRaw } from "./raw-path.ts";
 import { type Delta, knownBelow, scan, scanWorkspace } from "./scan.ts";
 import {
@@ -31,6 +31,7 @@ export async function checkOut(draft: Draft, hidden: (path: RawPath) => boolean)
   const copy = toRaw(folder);
   draft.touch();
   mkdirSync(folder, { recursive: true });
+  dropIdleCopies(vault);
   await scanWorkspace(vault);
   await scan(vault, copy);
   const source = knownBelow(vault, vault.root);

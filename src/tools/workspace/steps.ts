@@ -111,22 +111,19 @@ export async function beginStep(
     if (complete) throw error;
     copier = new Survey(vault, { copy: false });
   }
-  insertStep(vault, { ...step, kind: "call" }, scans, roots);
+  const versions = new Map<RawPath, Version>();
   for (const [path, stats] of named) {
     const version = stats ? copier.version(path, stats) : ABSENT;
     if (complete && isUncopied(version)) {
       const message = `${quote(shownPath(path, vault.root))} is unreadable or larger than ${vault.limits.fileBytesMax / 1e6} MB`;
       throw new RemitError("LIMIT_EXCEEDED", message, { hint: "raise snapshots.maxFileMB in remit.yaml" });
     }
-    vault.run(
-      "INSERT INTO changes (step, path, old, new, named) VALUES (?, ?, ?, ?, 1)",
-      step.id,
-      path,
-      version,
-      version,
-    );
-    await breathe();
+    versions.set(path, version);
+    await vault.pause();
   }
+  insertStep(vault, { ...step, kind: "call" }, scans, roots);
+  const query = "INSERT INTO changes (step, path, old, new, named) VALUES (?, ?, ?, ?, 1)";
+  for (const [path, version] of versions) vault.run(query, step.id, path, version, version);
 }
 
 const SET_CHANGE = `INSERT INTO changes (step, path, old, new, named, sure) VALUES (?, ?, ?, ?, ?, ?)

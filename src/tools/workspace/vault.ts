@@ -4,11 +4,13 @@ import { join } from "node:path";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { codeOf, RemitError } from "../../formats/errors.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
+import { breathe } from "./disk.ts";
 import { exclusively } from "./mutex.ts";
 import { type RawPath, toRaw } from "./raw-path.ts";
 
 const FORMAT = 1;
 const IDLE_MS = 2000;
+const SAVE_EVERY_MS = 1000;
 
 // `old`, `new`, `base` and `version` hold versions: see versions.ts. Times are ticks of `Vault.tick`.
 const TABLES = `
@@ -97,6 +99,7 @@ export class Vault {
   readonly home: RawPath;
   readonly limits: Limits;
   readonly #connection: Connection;
+  #savedMs = performance.now();
 
   private constructor(place: Place, folder: string, connection: Connection) {
     this.folder = folder;
@@ -157,6 +160,15 @@ export class Vault {
   /** Syncs what has been written so far. `between` is SQL that cannot run inside a transaction. */
   save(between = ""): void {
     this.#connection.database.exec(`COMMIT; ${between}; BEGIN`);
+  }
+
+  /** For the loop of a long copy. A host's deadline may cut that short, and what is saved is not copied again. */
+  pause(): Promise<void> {
+    if (performance.now() - this.#savedMs > SAVE_EVERY_MS) {
+      this.save();
+      this.#savedMs = performance.now();
+    }
+    return breathe();
   }
 
   fact(name: string): number | undefined {
