@@ -6,16 +6,14 @@ export async function withProgress<Result>(
   work: (show: (receipts: number, share: number) => void) => Promise<Result>,
 ): Promise<Result> {
   const { stderr } = process;
-  let drawnMs = performance.now();
-  let drawn = false;
+  let drawnMs = Number.NEGATIVE_INFINITY;
   try {
     return await work((receipts, share) => {
       if (!stderr.isTTY || performance.now() - drawnMs < REDRAW_MS) return;
       drawnMs = performance.now();
-      drawn = true;
       stderr.write(`\r${doing}: ${Math.floor(share * 100)}%, ${receipts.toLocaleString("en")} receipts\x1b[K`);
     });
   } finally {
-    if (drawn) stderr.write("\r\x1b[K");
+    if (drawnMs >= 0) stderr.write("\r\x1b[K");
   }
 }

@@ -97,7 +97,7 @@ test("an open run is ended, its call in flight leaves nothing behind, and no kno
   const site = await makeSite(t);
   const tools = {
     refund: { effect: "irreversible", approval: "standing", once: ["order"] },
-    slow: { effect: "reversible" },
+    slow: { effect: "read" },
   };
   const remit = await site.open(permissive({ tools }));
   const run = await remit.startRun({ runId: "desk" });
@@ -112,6 +112,7 @@ test("an open run is ended, its call in flight leaves nothing behind, and no kno
 
   assert.deepEqual((await remit.erase("desk", dana)).ended, ["desk"]);
   await inFlight;
+  await run.call({ tool: "slow", args: { to: ADDRESS } }, slow);
   assert.deepEqual(await stillHeld(site, remit, [CUSTOMER, ADDRESS]), []);
   const again = await run.call(refund("A-1", 100), pay);
   assert.deepEqual([again.status, again.value, codes(again)], ["done", undefined, ["STORED_RESULT"]]);

@@ -207,3 +207,32 @@ test("receipts carry every reference and DID, and map to credentials that their 
     assert.equal((await verifyExport(files, { keys: document ?? issuer_did })).ok, true);
   }
 });
+
+test("a column of the store that was changed shows against its receipt", async (t) => {
+  for (const change of [
+    "tool = 'other'",
+    "at_ms = 5",
+    "decision = 'allow'",
+    "data = REPLACE(data, 'TOOL_NOT', 'TOOL')",
+  ]) {
+    const site = await makeSite(t);
+    const remit = await site.open(supportDesk());
+    await (await remit.startRun({ runId: "desk" })).call({ tool: "delete_account", args: {} }, () => "gone");
+    await remit.core.store.transact(["test"], async (tx) => tx.write(`UPDATE records SET ${change} WHERE seq = 1`));
+    const files = await exported(site, remit, { runId: "desk" });
+    const { problems } = await verifyExport(files, { keys: (await remit.keys.export()).pem });
+    assert.partialDeepStrictEqual(problems, [{ code: "FILE_ALTERED", receipt: 2 }]);
+  }
+});
+
+test("progress shows on a terminal, and nowhere else", async (t) => {
+  const site = await makeSite(t);
+  await busyRun(await site.open(supportDesk()));
+  const onTerminal = { env: { NODE_OPTIONS: "--import=data:text/javascript,process.stderr.isTTY=true" } };
+  assert.match(
+    (await site.cli(["export", "desk", "--out", "out"], onTerminal)).stderr,
+    /^\rExporting: 100%, 14 receipts/,
+  );
+  assert.match((await site.cli(["verify", "out"], onTerminal)).stderr, /^\rVerifying: \d+%/);
+  assert.equal((await site.cli(["verify", "out"])).stderr, "");
+});

@@ -7,7 +7,7 @@ import { problemOf, type Receipt, readReceipts } from "./receipts.ts";
 import { Seen } from "./seen.ts";
 import type { Trust } from "./trust.ts";
 
-export const refOf = ({ claims }: Receipt, name: "remit_run" | "remit_event" | "remit_policy"): string | undefined => {
+export const refOf = ({ claims }: Receipt, name: `remit_${string}`): string | undefined => {
   const value = claims.protocol_refs?.[name];
   return typeof value === "string" ? value : undefined;
 };

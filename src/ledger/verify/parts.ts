@@ -1,4 +1,5 @@
 // The parts of an export that receipts stand for: events, payloads, contracts and policies.
+import type { CloudEvent } from "../../formats/cloud-event.ts";
 import { contractSchema } from "../../formats/contract.ts";
 import { canonicalJson } from "../../formats/json.ts";
 import { quote } from "../../formats/text.ts";
@@ -14,6 +15,20 @@ const MISMATCH = { input: "INPUT_HASH_MISMATCH", output: "OUTPUT_HASH_MISMATCH" 
 export function checkPayload(receipt: Receipt, side: "input" | "output", text: string): void {
   if (digestOf(text) === receipt.claims.hashes[`${side}_hash`].toLowerCase()) return;
   throw new Refuted(problemOf(receipt, MISMATCH[side], `has another hash than that of the ${side} given for it`));
+}
+
+/** Events, and the table and report made with them, come from columns of the store that no signature covers. */
+function agrees({ type, time, data = {} }: Partial<CloudEvent>, receipt: Receipt): boolean {
+  const { timestamp, result, resource, subject } = receipt.claims;
+  return (
+    type === refOf(receipt, "remit_event") &&
+    time === timestamp &&
+    data.runId === refOf(receipt, "remit_run") &&
+    data.decision === result.decision &&
+    String(data.codes) === String(result.reason_codes) &&
+    data.tool === (resource.type === "tool" ? resource.id : undefined) &&
+    (subject.type !== "human" || (data.by === subject.id && data.via === refOf(receipt, "remit_authenticated")))
+  );
 }
 
 /** Reads the events and the payloads in step with the receipts. */
@@ -38,16 +53,14 @@ export class Parts {
   async #addEvent(receipt: Receipt, events: Cursor): Promise<void> {
     if (events.line === undefined)
       throw new Refuted(problemOf(receipt, "NOT_IN_LOG", "was added after the export was made"));
-    const { id, type, data } = readJson<{ id: string; type: string; data?: { decision: string } }>(
-      FILES.events,
-      events.line,
-    );
+    const event = readJson<Partial<CloudEvent> | null>(FILES.events, events.line);
+    const id = event?.id;
     if (id !== receipt.claims.jti) {
       throw new Refuted(
         problemOf(receipt, "RECEIPTS_MISSING", `stands where the receipt ${quote(String(id))} belongs`),
       );
     }
-    if (type !== refOf(receipt, "remit_event") || data?.decision !== receipt.claims.result.decision) {
+    if (!agrees(event ?? {}, receipt)) {
       throw new Refuted(problemOf(receipt, "FILE_ALTERED", "says something else than its event"));
     }
     await events.advance();

@@ -1,4 +1,5 @@
 // What holds of each receipt by itself: its signature, its claims, and the hash of its entry.
+import * as z from "zod";
 import { type Claims, claimsSchema } from "../../formats/claims.ts";
 import { canonicalJson, type JsonObject } from "../../formats/json.ts";
 import { quote } from "../../formats/text.ts";
@@ -20,6 +21,9 @@ export interface Receipt {
 
 /** Signatures are checked elsewhere, by threads or by the browser, while the next lines are read. */
 const BATCHES_AHEAD = 16;
+/** Compiling the schema pays for itself only in a long chain. */
+const COMPILED_FROM = 1000;
+let schema = claimsSchema;
 const JWT_CLAIMS = ["iat", "exp", "nbf", "iss", "aud", "sub"];
 
 export function problemOf({ number, claims }: Receipt, code: ProblemCode, what: string, hint?: string): Problem {
@@ -66,7 +70,8 @@ function check(
   if (!signer) return fail("INVALID_SIGNATURE", ...whyUnsigned(jws, payload.iss, trust));
   if (!jti) return fail("MISSING_JTI", "has no jti");
   for (const name of JWT_CLAIMS) if (name in payload) delete payload[name];
-  const issue = claimsSchema.safeParse(payload).error?.issues[0];
+  if (number === COMPILED_FROM && schema === claimsSchema) schema = z.compile(claimsSchema);
+  const issue = schema.safeParse(payload).error?.issues[0];
   if (issue) {
     return fail(
       "INVALID_SCHEMA",

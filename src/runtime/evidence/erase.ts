@@ -1,18 +1,16 @@
 // Erasing payloads, and all that they could be guessed from. Receipts stay, so every chain still verifies.
 import type { Policy } from "../../config/policy.ts";
-import { RemitError } from "../../formats/errors.ts";
 import { randomHex } from "../../ledger/hash.ts";
 import { isSealed } from "../../policy/budgets.ts";
-import { unsettledCalls } from "../calls.ts";
 import type { Core } from "../core.ts";
 import { ERASED } from "../frame.ts";
 import { keepPolicy } from "../policies.ts";
-import { isCutOff } from "../recovery.ts";
 import { checkName, type RunDoc, readDoc, readDocs } from "../run-doc.ts";
 import { seal } from "../seal.ts";
 import { Seat } from "../seat.ts";
 import { transact } from "../transact.ts";
 import type { Person } from "../types.ts";
+import { eraseWorkspaceCopies } from "../workspace/changes.ts";
 import { runsFrom } from "./family.ts";
 import { sequence } from "./log.ts";
 
@@ -27,7 +25,6 @@ export interface Erased {
 
 /** Bounds how long one step holds SQLite's write lock. */
 const RECORDS_PER_STEP = 2000;
-const CALLS_END_WITHIN_MS = 15_000;
 
 const BLANK = `UPDATE records SET input = NULL, output = NULL
   WHERE run_id = ? AND seq >= ? AND seq < ? AND (input IS NOT NULL OR output IS NOT NULL)`;
@@ -46,21 +43,6 @@ async function end(core: Core, doc: RunDoc, person: Person | undefined): Promise
   });
 }
 
-/** A call in flight would store its result after the erasure. Ending its run has aborted it. */
-async function awaitCalls(core: Core, { id, line }: RunDoc): Promise<void> {
-  const quiet = async () => {
-    for (const call of await unsettledCalls(core.store, line)) {
-      if (call.runId === id && call.status === "running" && call.runner === "process" && !(await isCutOff(core, call)))
-        return undefined;
-    }
-    return true;
-  };
-  if (await core.until(quiet, { timeoutMs: CALLS_END_WITHIN_MS, everyMs: 50 })) return;
-  throw new RemitError("CONFLICT", `a call of run ${id} is still running`, {
-    hint: "erase it again when that has ended",
-  });
-}
-
 interface Erasure {
   /** Whoever asked. Without one, it is for age. */
   person?: Person | undefined;
@@ -72,8 +54,6 @@ interface Erasure {
 async function eraseRun(core: Core, id: string, { person, forAge }: Erasure): Promise<string[]> {
   const { store } = core;
   const { family, length } = await readDoc(store, id);
-  const done = await store.get<{ length: number }>("SELECT length FROM erasures WHERE run_id = ?", id);
-  if (forAge && done?.length === length) return [];
   let from = 0;
   for (; from + RECORDS_PER_STEP < length; from += RECORDS_PER_STEP) {
     const values = [id, from, from + RECORDS_PER_STEP];
@@ -95,12 +75,9 @@ async function eraseRun(core: Core, id: string, { person, forAge }: Erasure): Pr
     keepPolicy(tx, frame.policy);
     frame.start = ERASED;
     // With no last seal, the next one takes over none of its findings.
-    const forgotten = { principal: undefined, recent: undefined, sealSeq: undefined };
+    const forgotten = { principal: undefined, recent: undefined, notes: undefined, sealSeq: undefined };
     Object.assign(doc, { ...forgotten, erased: journal.nowMs, policyHash: frame.policy.hash });
     journal.append(frame, { type: "PayloadsErased", codes: [forAge ? "RETENTION" : "REQUESTED"], person });
-    const mark =
-      "INSERT INTO erasures (run_id, length) VALUES (?, ?) ON CONFLICT (run_id) DO UPDATE SET length = excluded.length";
-    tx.write(mark, id, doc.length + 1);
     if (keepsPolicy) return [];
     return [policy.hash, doc.configHash, ...reloads.map(({ data }) => JSON.parse(data).previousPolicy as string)];
   });
@@ -157,12 +134,12 @@ async function dropPolicies(core: Core, hashes: Set<string>): Promise<void> {
 export async function eraseRuns(core: Core, docs: RunDoc[], erasure: Erasure): Promise<Erased> {
   const live = docs.filter((doc) => !isSealed(doc.state) || (doc.continues && !doc.successorId));
   for (const doc of live) await end(core, doc, erasure.person);
+  const runs = docs.map(({ id }) => id);
+  await eraseWorkspaceCopies(core, runs);
   const policies = new Set<string>();
   for (const doc of docs) {
-    await awaitCalls(core, doc);
     for (const hash of await eraseRun(core, doc.id, erasure)) policies.add(hash);
   }
-  const runs = docs.map(({ id }) => id);
   const hashesKeptBy: string[] = [];
   for (const family of new Set(docs.map((doc) => doc.family))) {
     if (!(await dropSalt(core, family))) hashesKeptBy.push(family);

@@ -12,9 +12,7 @@ import { type Erased, eraseRuns } from "./erase.ts";
 
 const PAGE_RUNS = 200;
 
-/** Runs that were never erased, or have gained a record since. */
-const HOLDS_PAYLOADS = `started_ms <= ? AND id > ? AND NOT EXISTS (SELECT 1 FROM erasures WHERE erasures.run_id = runs.id
-  AND NOT EXISTS (SELECT 1 FROM records WHERE records.run_id = runs.id AND seq = erasures.length)) ORDER BY id LIMIT ${PAGE_RUNS}`;
+const HOLDS_PAYLOADS = `started_ms <= ? AND id > ? AND doc NOT LIKE '%"erased":%' ORDER BY id LIMIT ${PAGE_RUNS}`;
 
 /** What time alone adds to a run does not make it younger. */
 const LAST_ACTIVITY = `SELECT at_ms AS "atMs" FROM records WHERE run_id = ?

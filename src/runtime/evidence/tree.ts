@@ -29,7 +29,10 @@ async function readHashes(reader: Reader, tier: number, start: number, end: numb
 /** Reads the tree of the first `size` leaves. */
 export function treeReader(reader: Reader, size: number): SubtreeReader {
   const groups = new Recent<Hash[]>(256);
+  const roots = new Recent<Hash>(1024);
   return async (start, width) => {
+    const known = roots.get(`${start}:${width}`);
+    if (known) return known;
     let tier = 0;
     while (GROUP ** (tier + 1) <= width) tier++;
     const unit = GROUP ** tier;
@@ -38,7 +41,7 @@ export function treeReader(reader: Reader, size: number): SubtreeReader {
     const key = `${tier}:${first}`;
     const end = Math.min(first + GROUP, Math.floor(size / unit));
     const group = groups.get(key) ?? groups.set(key, await readHashes(reader, tier, first, end));
-    return rootOfLeaves(group.slice(place - first, place - first + width / unit));
+    return roots.set(`${start}:${width}`, rootOfLeaves(group.slice(place - first, place - first + width / unit)));
   };
 }
 

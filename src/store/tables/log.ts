@@ -12,6 +12,4 @@ export const logTables = [
   "CREATE TABLE log_nodes (tier BIGINT NOT NULL, place BIGINT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (tier, place))",
   // Every tree head that was signed, so that an export can prove that it extends whichever one an auditor kept.
   "CREATE TABLE tree_heads (size BIGINT PRIMARY KEY, root TEXT NOT NULL)",
-  // How many records a run had when it was last erased.
-  "CREATE TABLE erasures (run_id TEXT PRIMARY KEY, length BIGINT NOT NULL)",
 ];

@@ -16,9 +16,6 @@ import type { Reader } from "../../../store/store.ts";
 import { logDamaged, treeReader } from "../tree.ts";
 import type { Folder } from "./folder.ts";
 
-/** Six weeks of hourly heads. For an older one, the export is made with that head in hand. */
-const EARLIER_HEADS_MAX = 1000;
-
 const spelt = (hashes: Hash[]) => hashes.map((hash) => toBase64(hash));
 
 export class Proofs {
@@ -59,7 +56,7 @@ export class Proofs {
       const proof = await proveInclusion(this.#read, lastPosition, head.size);
       this.#folder.write(FILES.lastProof, writeInclusionProof(lastPosition, proof, head));
     }
-    const query = `SELECT size FROM tree_heads WHERE size < ? ORDER BY size DESC LIMIT ${EARLIER_HEADS_MAX}`;
+    const query = "SELECT size FROM tree_heads WHERE size < ?";
     const sizes = [...(await this.#reader.all<{ size: number }>(query, head.size)), ...kept].map(({ size }) => size);
     const file = this.#folder.file(FILES.consistency);
     for (const size of new Set(sizes.sort((a, b) => a - b))) {

@@ -4,6 +4,7 @@ import type { Policy } from "../../../config/policy.ts";
 import { canonicalJson } from "../../../formats/json.ts";
 import type { Act, Action, Reason } from "../../../policy/types.ts";
 import type { Decided } from "../../decided.ts";
+import type { Lineage } from "../../frame.ts";
 import type { CallInput } from "../../prepare.ts";
 import { type Proposal, propose } from "../../proposal.ts";
 import type { Seat } from "../../seat.ts";
@@ -33,7 +34,7 @@ function withPastPaths(acts: Act[], past: Act[] = []): Act[] {
 }
 
 export function describeAgain(
-  seat: Seat,
+  seat: Pick<Seat, "core" | "lineage">,
   configs: Policy[],
   input: CallInput,
   decided: Decided,
@@ -41,7 +42,7 @@ export function describeAgain(
 ): Proposal {
   const provided = decided.provided === true;
   const proposal = propose(seat, configs, input, provided);
-  const asOwn = { core: seat.core, lineage: [{ ...seat.lineage[0], policy: own }] } as unknown as Seat;
+  const asOwn = { core: seat.core, lineage: [{ ...seat.lineage[0], policy: own }] as Lineage };
   const original = proposal.policies[0] === own ? proposal.actions[0] : propose(asOwn, [], input, provided).action;
   const actions = proposal.actions.map((action, index): Action => {
     const policy = proposal.policies[index] as Policy;

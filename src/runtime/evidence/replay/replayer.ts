@@ -77,8 +77,8 @@ export class Replayer {
     return this.#narrowed.get(id) as Policy;
   }
 
-  #seat(lineage: Frame[]): Seat {
-    return { core: this.#core, marks: this.#marks, lineage } as unknown as Seat;
+  #seat(lineage: Lineage): Pick<Seat, "core" | "marks" | "lineage"> {
+    return { core: this.#core, marks: this.#marks, lineage };
   }
 
   /** A read is recorded when it ends, perhaps after a reload. */

@@ -2,12 +2,13 @@
 import type { Claims } from "../../../formats/claims.ts";
 import type { Contract } from "../../../formats/contract.ts";
 import { isJsonObject, type Json, type JsonObject, parseJson, textOf } from "../../../formats/json.ts";
+import { plural } from "../../../formats/text.ts";
 import type { Reason } from "../../../policy/types.ts";
 import { Recent } from "../../recent.ts";
 import type { RunDoc } from "../../run-doc.ts";
 import { auditOf } from "../export/table.ts";
 import type { LoggedRecord } from "../log.ts";
-import { DEED_WORDS, EFFECT_WORDS, inWords, sentenceCase } from "./words.ts";
+import { DEED_WORDS, EFFECT_WORDS, inWords, REVERSAL_WORDS, sentenceCase, wayInWords } from "./words.ts";
 
 export interface Payloads {
   input?: string | null;
@@ -53,12 +54,12 @@ function listed(fields: JsonObject): string[] {
   return entries.length > DETAILS_MAX ? [...lines, `and ${entries.length - DETAILS_MAX} more`] : lines;
 }
 
-const OUTCOMES: Record<string, string> = {
-  done: "Done",
-  failed: "Failed",
-  unknown: "Outcome unknown",
-  unreported: "Outcome not reported",
-};
+const OUTCOMES: Record<string, string> = { DONE: "Done", FAILED: "Failed", UNKNOWN: "Outcome unknown" };
+
+function filesChanged(changes: Json | undefined): string[] {
+  const counts = isJsonObject(changes) ? Object.entries(changes).filter(([, count]) => Number(count) > 0) : [];
+  return counts.map(([how, count]) => `${plural(Number(count), "file")} ${how}`);
+}
 
 export class Story {
   readonly hasPayloads: boolean;
@@ -89,6 +90,7 @@ export class Story {
   add(record: LoggedRecord, claims: Claims, payloads: Payloads): void {
     const { runId, type, tool, callId, decision, data } = record;
     const call = `${runId}\n${callId}`;
+    const question = String(data.approvalId ?? call);
     const details = tool === null ? [] : this.#details(record, claims, payloads);
     const row = (said: string[], what = tool ?? "The run"): Row => ({
       time: claims.timestamp,
@@ -104,7 +106,7 @@ export class Story {
     const isPerson = claims.subject.type === "human";
     const byPerson = (said: string[]) => () => ({
       ...row(said),
-      who: [claims.subject.id, `signed in through ${data.via}`],
+      who: [claims.subject.id, wayInWords(String(data.via))],
     });
 
     if (type === "UserInputRecorded" && payloads.input) {
@@ -112,10 +114,10 @@ export class Story {
     } else if (type === "ActionDenied") this.refused.add(() => row(reasons()));
     else if (type === "ApprovalRequested") {
       const asked = data.approvalId ? "It was waiting for a person's answer" : "The agent's host was to ask its user";
-      this.#open.set(String(data.approvalId ?? call), row([asked, ...reasons()]));
+      this.#open.set(question, row([asked, ...reasons()]));
     } else if (type === "ApprovalAnswered" || type === "ApprovalClosed") {
-      const [, ...why] = this.#open.get(String(data.approvalId))?.said ?? [];
-      if (decision !== "step_up") this.#open.delete(String(data.approvalId));
+      const [, ...why] = this.#open.get(question)?.said ?? [];
+      if (decision !== "step_up") this.#open.delete(question);
       const held = why.map((reason) => `Asked because: ${reason}`);
       if (isPerson) this.answers.add(byPerson([answerOf(data.codes), ...held]));
       if (decision === "allow") this.approved++;
@@ -127,19 +129,28 @@ export class Story {
     } else if (type === "ActionAllowed")
       this.#open.set(call, row(["It was allowed to begin, and no outcome is recorded"]));
     else if (type === "ActionSettled" || type === "ActionResolved") {
-      const outcome = OUTCOMES[String(data.status)] ?? "";
+      const [status = ""] = data.codes;
+      const outcome = data.codes.includes("UNREPORTED") ? "Outcome not reported" : (OUTCOMES[status] ?? "");
       const effect = EFFECT_WORDS[String(data.effect)] ?? "";
       this.#open.delete(call);
       if (isPerson) this.answers.add(byPerson([`${DEED_WORDS[type]}: ${outcome.toLowerCase()}`]));
       else this.ran.add(() => row([outcome, ...inWords(data.codes.filter((code) => code.startsWith("WOULD_")))]));
       if (data.effect === "read") return;
-      if (data.status === "done") this.changed.add(() => row([effect]));
-      else if (data.status !== "failed") this.#open.set(call, row(["It may or may not have taken effect"]));
-    } else {
-      const deed = DEED_WORDS[type] ?? data.codes.map(sentenceCase).join(", ");
-      if (isPerson) this.answers.add(byPerson([deed]));
-      if (type === "RunUndone" || type === "DraftApplied") this.changed.add(() => row([deed]));
-    }
+      const files = filesChanged(data.changes);
+      if (status === "DONE" || files.length > 0) this.changed.add(() => row([effect, ...files]));
+      if (status === "UNKNOWN") this.#open.set(call, row(["It may or may not have taken effect"]));
+    } else if (type === "RunUndone" || type === "DraftApplied") {
+      const [kind = "", status = "DONE"] = data.codes;
+      const deed = REVERSAL_WORDS[kind] ?? sentenceCase(kind);
+      const key = `${call}\n${kind}`;
+      if (status === "INTENT" || status === "UNKNOWN")
+        this.#open.set(key, row([`${deed}: begun, and no outcome is known`]));
+      else this.#open.delete(key);
+      if (status === "INTENT") return;
+      const said = [`${deed}: ${sentenceCase(status).toLowerCase()}`];
+      if (isPerson) this.answers.add(byPerson(said));
+      if (status.endsWith("DONE")) this.changed.add(() => row(said));
+    } else if (isPerson) this.answers.add(byPerson([DEED_WORDS[type] ?? data.codes.map(sentenceCase).join(", ")]));
   }
 
   /** After the last record. */
@@ -151,7 +162,7 @@ export class Story {
       this.changed.add(() => ({
         runId,
         what: "File or result",
-        details: [short(artifact)],
+        details: [short(artifact.replace(/ sha256:\w+$/, ""))],
         said: ["Left by the run"],
       }));
     // Unknown outcomes have rows of their own, with their details.

@@ -9,6 +9,13 @@ const WORDS: Record<string, string> = {
   MERCHANT_NOT_ALLOWED: "The recipient of the payment is not allowed",
   ABOVE_RISK_CLASS: "It is riskier than the task allows",
   ABOVE_WRITE_POLICY: "The agent may not make changes of this kind",
+  ABOVE_TOOL_EFFECT: "The command would do more than its tool may",
+  CHECKPOINT_FAILED: "No backup could be made first",
+  CONFIG_INVALID: "The rules could not be read",
+  INVALID_PATH: "The file's name could not be used",
+  SENSITIVE_SOURCE: "It would read sensitive data directly",
+  TOOL_CHANGED: "The tool had changed, and nobody had accepted that",
+  UNKNOWN_TOOL: "There is no such tool",
   APPROVAL_REQUIRED: "The rules require a person's approval",
   IRREVERSIBLE: "It cannot be undone",
   HIGH_IMPACT: "It has a high impact, and needs two people",
@@ -74,8 +81,31 @@ export const DEED_WORDS: Record<string, string> = {
   RunSealed: "Ended the run",
   LabelsChanged: "Vouched for something",
   MemoryChanged: "Changed the agent's memory",
-  RunUndone: "Undid changes",
-  DraftApplied: "Applied drafted changes",
   ToolDefinitionAccepted: "Accepted a changed tool",
   PayloadsErased: "Erased the run's contents",
 };
+
+export const REVERSAL_WORDS: Record<string, string> = {
+  UNDO: "Undoing the run's changes",
+  REDO: "Putting undone changes back",
+  APPLY: "Applying drafted changes",
+  DISCARDED: "Discarding drafted changes",
+  COMPENSATION: "Reversing an action",
+};
+
+const WAYS: Record<string, string> = {
+  library: "named by the application",
+  "os-user": "at the command line",
+  console: "in the console",
+  token: "with an access token",
+  host: "in the agent's own program",
+  "mcp-client": "in the agent's own program",
+  slack: "in Slack",
+};
+
+/** How a person was known to be who they are, from a receipt's `remit_authenticated`. */
+export function wayInWords(via: string): string {
+  const [kind = "", ...detail] = via.split(":");
+  if (!Object.hasOwn(WAYS, kind)) return `identified through ${via}`;
+  return detail.length > 0 ? `${WAYS[kind]} (${via})` : (WAYS[kind] as string);
+}
