@@ -8,6 +8,7 @@ import { Envelope, type Trail } from "./channels.ts";
 import { addLabels } from "./labels.ts";
 import { type CallInput, prepare, recall } from "./prepare.ts";
 import type { Proposal } from "./proposal.ts";
+import { Recent } from "./recent.ts";
 import { readPayload } from "./records.ts";
 import { editedReason, storedResult, unknownReason } from "./results.ts";
 import { isName } from "./run-doc.ts";
@@ -15,6 +16,11 @@ import type { Seat } from "./seat.ts";
 import { label, settle } from "./settle.ts";
 import type { AdmitOptions, Admitted, Call, CallResult, Outcome } from "./types.ts";
 import { afterEffect } from "./workspace/checkpoints.ts";
+
+/** Small calls that this process has just admitted, so that their reports need not read and describe them again. */
+const admitted = new Recent<{ call: CallRow; proposal: Proposal }>(500);
+const REMEMBERED_INPUT_MAX = 16_384;
+const admittedKey = ({ frame: { doc } }: Seat, callId: string) => `${doc.salt}\n${doc.line}\n${callId}`;
 
 export async function admitForCaller(
   seat: Seat,
@@ -33,6 +39,9 @@ export async function admitForCaller(
       prepared.digest,
       seat.core.now(),
     );
+    if (prepared.input.length < REMEMBERED_INPUT_MAX) {
+      admitted.set(admittedKey(seat, row.id), { call: row, proposal: prepared });
+    }
     const edit = request.editOf && { editedArgs: args, reasons: [...reasons, editedReason(args)] };
     const status = row.hostAsked ? "ask" : "admitted";
     return { status, callId: row.id, args, idempotencyKey: idempotencyKeyOf(seat, row), reasons, receipt, ...edit };
@@ -73,19 +82,22 @@ export async function recallCall(seat: Seat, { intent, tool }: CallRow): Promise
 }
 
 export async function report(seat: Seat, callId: string, outcome: Outcome): Promise<CallResult> {
-  const call = await findCall(seat, callId);
+  const remembered = admitted.get(admittedKey(seat, callId));
+  admitted.delete(admittedKey(seat, callId));
+  const call = remembered?.call ?? (await findCall(seat, callId));
   if (call.runner === "process")
     throw new RemitError("CONFLICT", `Remit ran the call ${callId} itself, and takes no report of it`);
   if (!["done", "failed", "unknown"].includes(outcome?.status)) {
     throw new RemitError("INVALID_INPUT", "an outcome's status is done, failed or unknown");
   }
-  const { policies, actions, action } = await recallCall(seat, call);
+  const { policies, actions, action } = remembered?.proposal ?? (await recallCall(seat, call));
   const trail: Trail = [];
   const said = outcome.status === "done" ? outcome : { ...outcome, error: String(outcome.error ?? outcome.status) };
   const labelled = label(policies, actions, new Envelope("output", said), trail);
   const changes = call.checkpoint === undefined ? undefined : await afterEffect(seat, call);
   const receipt = await seat.change(async (journal, lineage) => {
-    const { hostAsked, status, tool, intent, refs } = (await callById(journal.tx, call.line, callId)) ?? call;
+    const { hostAsked, status, tool, intent, refs } =
+      (call.hostAsked && (await callById(journal.tx, call.line, callId))) || call;
     if (hostAsked && (status === "running" || status === "unreported")) {
       const frame = await journal.frame(call.runId);
       const person = { by: frame.doc.principal ?? "user", via: `host:${frame.doc.door}` };

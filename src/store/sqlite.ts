@@ -1,4 +1,4 @@
-import { closeSync, fdatasyncSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, fdatasync, fdatasyncSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { codeOf } from "../formats/errors.ts";
@@ -10,6 +10,11 @@ import { Watchers } from "./watchers.ts";
 const BUSY_TIMEOUT_MS = 10_000;
 const WATCH_INTERVAL_MS = 25;
 const STATEMENTS_CACHED_MAX = 500;
+const WRITES_OF_ONE_CALL_MAX = 16;
+const SLOW_SYNC_MS = 2;
+/** Only a busy process takes a larger cache and log: the next process to open the store may have to read that log. */
+const ROOM = "PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 10000";
+const BUSY_COMMITS_BEFORE_ROOM = 20;
 const SQLITE_BUSY = 5;
 
 class Connection {
@@ -53,6 +58,8 @@ export class SqliteStore implements Store {
   readonly #watchers = new Watchers(() => this.#poll());
   #reader: Connection | undefined;
   #walDescriptor: number | undefined;
+  #syncMs = 0;
+  #busyCommits = 0;
 
   constructor(home: string) {
     this.#path = join(home, "remit.db");
@@ -79,14 +86,18 @@ export class SqliteStore implements Store {
   #begin(): Session {
     const writer = this.#writer;
     writer.prepared("BEGIN IMMEDIATE").run();
+    let writes = 0;
     return {
       all: (query, values) => writer.prepared(query).all(...values),
       write: (statements) => {
+        writes += statements.length;
         for (const [query, ...values] of statements) writer.prepared(query).run(...values);
       },
-      commit: ({ sync, wake }) => {
+      commit: async ({ sync, wake }) => {
         writer.prepared("COMMIT").run();
-        if (sync) this.#syncWal();
+        const busy = writes > WRITES_OF_ONE_CALL_MAX;
+        if (busy && ++this.#busyCommits === BUSY_COMMITS_BEFORE_ROOM) writer.database.exec(ROOM);
+        if (sync) await this.#syncWal(busy);
         if (wake) this.#watchers.notify();
       },
       rollback: () => {
@@ -100,9 +111,14 @@ export class SqliteStore implements Store {
    * lets a commit decide for itself, and frees the write lock before the wait. SQLite takes no lock on this file, and
    * keeps it in place while a connection is open.
    */
-  #syncWal(): void {
+  async #syncWal(busy: boolean): Promise<void> {
     this.#walDescriptor ??= openSync(`${this.#path}-wal`, "r+");
-    fdatasyncSync(this.#walDescriptor);
+    const startMs = performance.now();
+    // Handing the sync to a thread costs a lone call on a fast disk more than it waits, and frees a busy process.
+    const descriptor = this.#walDescriptor;
+    if (!busy && this.#syncMs < SLOW_SYNC_MS) fdatasyncSync(descriptor);
+    else await new Promise<void>((done, fail) => fdatasync(descriptor, (error) => (error ? fail(error) : done())));
+    if (!busy) this.#syncMs = performance.now() - startMs;
   }
 
   async all<Row>(query: string, ...values: SqlValue[]): Promise<Row[]> {
