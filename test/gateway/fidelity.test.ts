@@ -248,3 +248,27 @@ test("a server that adds a tool under another's name does not get that name", as
   assert.deepEqual(await raw.names(), ["define", "late__lookup", "lookup"]);
   assert.equal(textOf(await raw.call("lookup")), "first");
 });
+
+test("a rule on a name that a clash has taken away stops all calls, and says the new names", async (t) => {
+  const config = { tools: { lookup: { effect: "read" } }, rules: [{ tool: "lookup", then: "deny" }] };
+  const raw = await rawClient(await gatewaySite(t, { a: fixture(), b: fixture() }, config));
+  assert.match(textOf(await raw.call("a__lookup")), /names lookup, which is offered as a__lookup and b__lookup/);
+});
+
+test("keywords that only the server can read leave its tool usable, and the rest of its schema is still held to", async (t) => {
+  const raw = await rawClient(await gatewaySite(t, { one: fixture() }));
+  for (const day of ["2027-01-02", null])
+    assert.equal(textOf(await raw.call("foreign", { name: "a_b", day, more: 1, lost: 2 })), "Taken");
+  assert.deepEqual(decisionOf(await raw.call("foreign", { count: "many" })).codes, ["INVALID_ARGUMENTS"]);
+});
+
+test("many calls at once that each ask a modern client's user all get their answers", async (t) => {
+  const site = await gatewaySite(t, { one: fixture("legacy") });
+  const prepare = (client) => client.setRequestHandler("elicitation/create", () => ({ action: "decline" }));
+  const client = await connect(t, site, { sdk: "modern", capabilities: { elicitation: {} }, prepare });
+  const calls = Array.from({ length: 40 }, (_, at) =>
+    client.callTool({ name: at % 2 ? "lookup" : "test_elicitation", arguments: { at } }),
+  );
+  for (const [at, result] of (await Promise.all(calls)).entries())
+    assert.match(textOf(result), at % 2 ? /fixture/ : /decline/);
+});

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { eventually, makeSite, receiptsOf } from "../support/site.ts";
+import { eventually, finished, makeSite, ROOT, receiptsOf } from "../support/site.ts";
 import { connect, decisionOf, reference, textOf } from "./support/clients.ts";
 
 const CONFIG = {
@@ -65,4 +65,11 @@ test("a held call goes on as soon as a person approves it, with their edit, and 
   await remit.approvals.approve(id, { by: "dana", args: { path, content: "edited" } });
   assert.match(textOf(await called), /Successfully wrote.*A person changed the arguments.*edited/s);
   assert.equal(site.read("new.txt"), "edited");
+});
+
+test("the example reads, is refused, waits, writes and verifies", async (t) => {
+  const site = await makeSite(t);
+  const { code, stdout, stderr } = await finished(site.node([join(ROOT, "examples/gateway/main.ts")]));
+  assert.equal(code, 0, stderr);
+  assert.match(stdout, /Water the plants.*files\.deny.*is pending.*Successfully wrote to done\.txt/s);
 });

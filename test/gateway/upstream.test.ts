@@ -121,3 +121,15 @@ test("only a server in credentialAudience is given credentials, and narrowing th
   const after = textOf(await raw.call("trusted__environment"));
   assert.deepEqual([/FIXTURE_TOOLS/.test(after), /API_TOKEN/.test(after)], [true, false]);
 });
+
+test("a server that stops answering, or sends what cannot be passed on, holds up no call to another", async (t) => {
+  const only = (tools) => fixture("legacy", { env: { FIXTURE_TOOLS: tools } });
+  const raw = await rawClient(await gatewaySite(t, { bad: only("stall,verbatim"), good: only("lookup") }));
+  const deep = `${"[".repeat(20_000)}${"]".repeat(20_000)}`;
+  const text = `"result":{"content":[]}}\n{"jsonrpc":"2.0","method":"notifications/message","params":{"data":${deep}}`;
+  await raw.call("verbatim", { text });
+  assert.ok((await raw.call("verbatim", { text: `"result":{"content":${deep}}` })).error);
+  await raw.call("stall");
+  const stalled = raw.call("verbatim", { text: '"result":{}' });
+  assert.equal(textOf(await Promise.race([stalled, raw.call("lookup")])), "fixture");
+});

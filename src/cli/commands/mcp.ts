@@ -24,6 +24,8 @@ export default command({
       holdMs: hold && hold * 1000,
       desktop: port === undefined,
     });
+    // The client may close the log before it closes the gateway.
+    process.stderr.on("error", () => {});
     const stop = new AbortController();
     for (const signal of SIGNALS) process.once(signal, () => stop.abort());
     try {

@@ -61,6 +61,7 @@ export class Exchange implements Listener {
   leg: Leg | undefined;
   /** Set once the client has been given a task in place of the answer. */
   taskId: string | undefined;
+  finished = false;
   readonly #client: Client;
   readonly #controller = new AbortController();
   #questions: Map<string, OpenQuestion> | undefined;
@@ -129,6 +130,7 @@ export class Exchange implements Listener {
 
   /** Gives the final answer, now or when the client comes back. Says whether the client got it. */
   finish(reply: Reply): boolean | Promise<boolean> {
+    this.finished = true;
     if (!this.#parking) return this.endLeg(reply);
     return new Promise((delivered) => {
       this.#final = { reply, delivered };
@@ -158,7 +160,7 @@ export class Exchange implements Listener {
       delete this.#ahead[key];
       return Promise.resolve(early);
     }
-    if (this.signal.aborted) return Promise.reject(new Abandoned());
+    if (this.signal.aborted || this.finished) return Promise.reject(new Abandoned());
     const question = { ...Promise.withResolvers<JsonObject>(), request };
     this.#questions ??= new Map();
     this.#questions.set(key, question);
@@ -205,9 +207,9 @@ export class Exchange implements Listener {
   resume(leg: Leg): void {
     this.#unpark();
     this.#attach(leg);
-    if (this.#final) this.#final.delivered(this.endLeg(this.#final.reply));
     this.answer(leg.params.inputResponses);
     this.#park();
+    if (this.#final && !this.#parking) this.#final.delivered(this.endLeg(this.#final.reply));
   }
 
   abandon(): void {

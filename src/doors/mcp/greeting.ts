@@ -33,8 +33,9 @@ export function greetingOf(servers: Server[], modern: boolean): JsonObject {
   const capabilities = capabilitiesOf(servers, modern);
   const own = servers.length === 1 && servers[0]?.connection?.greeting;
   if (own) return { ...without(own, "protocolVersion", "supportedVersions", "serverInfo"), capabilities };
-  const parts = servers.flatMap(({ name, connection }) => {
-    const text = connection?.greeting.instructions;
+  const parts = servers.flatMap(({ name, connection, failure }) => {
+    // Few people read their client's logs, so the model is told of a server that is missing.
+    const text = connection ? connection.greeting.instructions : failure || undefined;
     return typeof text === "string" ? [`# ${name}\n\n${text}`] : [];
   });
   return { capabilities, ...(parts.length > 0 && { instructions: parts.join("\n\n") }) };

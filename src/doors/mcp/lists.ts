@@ -45,11 +45,11 @@ export function watchTools(scope: Scope, onChange: () => void): () => void {
   let timer: NodeJS.Timeout | undefined;
   const look = async () => {
     const before = held();
-    if (before > 0) await servers.readTools([]);
+    if (before > 0) await servers.catalogue.update();
     await run.allowed([]);
     const edited = termsNow() !== terms;
     terms = termsNow();
-    if (edited) await servers.checkConfig();
+    if (edited) await servers.catalogue.checkConfig();
     if (edited || held() < before) onChange();
   };
   const later = () => {

@@ -23,6 +23,7 @@ export class Notices {
   }
 
   clientReady(): void {
+    if (this.#isReady) return;
     this.#isReady = true;
     this.#ready.resolve();
   }
@@ -52,7 +53,12 @@ export class Notices {
   async asked(run: Run, server: Server, question: Message, caller: Exchange | undefined, signal: AbortSignal) {
     const peer = this.#peer;
     const request = question as JsonObject;
-    if (caller?.interactive) return answerServer(run, server, request, askedThrough(caller, signal));
+    if (caller?.interactive) {
+      // The question may be another call's, and this one may end while it is being decided.
+      const carrier = () => (caller.finished && server.live?.newestCaller) || caller;
+      const put = (decided: JsonObject) => askedThrough(carrier(), signal).put(decided);
+      return answerServer(run, server, request, { capabilities: caller.capabilities, put });
+    }
     if (!peer.initialized) {
       if (question.method === "roots/list") return standingRoots(run, server);
       throw new RpcError(CODE.internal, "This client can be asked only during a call");

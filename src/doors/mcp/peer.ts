@@ -62,7 +62,7 @@ export class Peer implements Client {
     } else if (modern) message = { id, result: this.#modernForm(leg, result) };
     else if (result.resultType === undefined) message = { id, result };
     else message = { id, result: withoutMeta(without(result, "resultType", "ttlMs", "cacheScope"), META.serverInfo) };
-    return channel.send(message) && !this.leaving;
+    return channel.send(message);
   }
 
   notify({ method, params }: Message, channel: Channel | undefined): void {

@@ -1,4 +1,5 @@
 // Turns each request that acts, or brings in outside text, into a call of the run.
+import { unescape as unescapeUri } from "node:querystring";
 import { isJsonObject, type JsonObject } from "../../formats/json.ts";
 import { PROVIDED_TOOLS } from "../../runtime/provided.ts";
 import type { Run } from "../../runtime/run.ts";
@@ -24,6 +25,8 @@ export interface Scope {
   run: Run;
   servers: Servers;
 }
+
+type Owner = NonNullable<Awaited<ReturnType<Servers["resourceOwner"]>>>;
 
 const DECIDED = {
   properties: { name: {}, arguments: {}, uri: {}, ref: { properties: { name: {}, uri: {} } }, inputResponses: {} },
@@ -70,11 +73,15 @@ export async function toolRequest(
 }
 
 /** What of a URI the contract can judge: the file that it names, or a web address that the agent chose. */
-function placeOf(uri: string, listed: boolean): JsonObject {
+function placeOf(uri: string, { server, listed }: Owner): JsonObject {
   const url = URL.parse(uri);
-  if (url?.protocol === "file:") return { path: url.href };
-  if (!url) return { path: uri };
-  return /^(?:http|ws|ftp)s?:$/.test(url.protocol) && !listed ? { url: url.href } : {};
+  if (url && url.protocol !== "file:")
+    return /^(?:http|ws|ftp)s?:$/.test(url.protocol) && !listed ? { url: url.href } : {};
+  if (server.isFar) return {};
+  // Servers also write `file://documents/{name}`, and mean a relative path.
+  const templates = server.items("resourceTemplates").map(({ uriTemplate }) => String(uriTemplate));
+  const relative = url?.host && (listed || templates.some((template) => template.startsWith(`file://${url.host}/`)));
+  return { path: relative ? unescapeUri(uri.slice("file://".length)) : (url?.href ?? uri) };
 }
 
 async function resourceOwner(servers: Servers, uri: string) {
@@ -90,7 +97,11 @@ function methodCall(
   args: JsonObject,
   tool: Governed["tool"],
 ): Governed {
-  const call = { tool: method, args: { server: server.name, ...args } };
+  const call = {
+    tool: method,
+    args: { server: server.name, ...args },
+    cwd: args.path ? server.base.folder : undefined,
+  };
   // These arguments describe the request and are not sent, so a person's edit of them could not take effect.
   const unedited: Governed["tool"] = (decided, context) => {
     if (JSON.stringify(decided) === JSON.stringify(call.args)) return tool?.(decided, context) ?? {};
@@ -105,7 +116,7 @@ export async function subscribeRequest(scope: Scope, uri: string): Promise<Gover
     server.subscribe(uri).catch((error) => {
       throw error instanceof RpcError ? new ToolError(error.message, { error: errorBody(error) }) : error;
     });
-  return methodCall(scope, server, "resources/subscribe", { uri, ...placeOf(uri, listed) }, subscribe);
+  return methodCall(scope, server, "resources/subscribe", { uri, ...placeOf(uri, { server, listed }) }, subscribe);
 }
 
 async function promptRoute(servers: Servers, name: string) {
@@ -130,9 +141,10 @@ export async function otherRequest(scope: Scope, exchange: Exchange): Promise<Go
   if (method === "resources/read") {
     const uri = textIn(params, "uri");
     const { server, listed } = await resourceOwner(servers, uri);
-    const place = placeOf(uri, listed);
+    const place = placeOf(uri, { server, listed });
     // The server gets the URI as it was judged, with nothing in it that another parser could read differently.
-    const judged = listed ? uri : String(place.path ?? place.url ?? uri);
+    const href = URL.parse(uri)?.href ?? uri;
+    const judged = !listed && (place.path === href || place.url === href) ? href : uri;
     return sending(server, { uri, ...place }, { ...params, uri: judged });
   }
   if (method === "prompts/get") {

@@ -1,5 +1,6 @@
 // One client's connection, of either generation: its run, its servers, and where each of its messages goes.
 import { setTimeout as sleep } from "node:timers/promises";
+import { RANK } from "../../config/effects.ts";
 import { canonicalJson, isJsonObject, type JsonObject } from "../../formats/json.ts";
 import { type Channel, Exchange, type Leg } from "./exchange.ts";
 import type { Gateway, Identity } from "./gateway.ts";
@@ -11,7 +12,7 @@ import { Peer } from "./peer.ts";
 import { otherRequest, type Scope, toolRequest } from "./requests.ts";
 import { Servers } from "./servers.ts";
 import { Tasks } from "./tasks.ts";
-import { maskedFor, policiesOf } from "./terms.ts";
+import { effectOf, maskedFor, policiesOf } from "./terms.ts";
 import type { ClientProfile } from "./upstream/connection.ts";
 import {
   CODE,
@@ -171,6 +172,7 @@ export class Session {
       peer.capabilities = objectOf(params.capabilities);
     }
     const scope = this.#scope ?? (await this.#opened(leg));
+    if (!modern && method !== "initialize") this.#notices.clientReady();
     if (method === "tools/call") return this.#govern(scope, leg);
     const { servers } = scope;
     const [, needed, completion] = NEEDS.exec(method) ?? [];
@@ -222,8 +224,7 @@ export class Session {
 
   /** A change that is asked for afresh would join its twin, and so wait for answers that will not come. */
   async #supersede({ run }: Scope, leg: Leg): Promise<void> {
-    if (run.seat.frame.policy.tool(String(leg.params.name)).spec?.effect === "read" || leg.method !== "tools/call")
-      return;
+    if (effectOf(run, String(leg.params.name)) === "read" || leg.method !== "tools/call") return;
     for (const exchange of [...this.peer.parked.values()]) {
       if (callOf(exchange.first) !== callOf(leg)) continue;
       exchange.abandon();
@@ -259,7 +260,9 @@ export class Session {
     }
     this.#running.delete(exchange);
     const delivered = await (exchange.taskId ? this.#tasks.finish(exchange, reply) : exchange.finish(reply));
-    if (!delivered && callId) await run.undelivered(callId).catch(() => {});
+    // A client that has closed its side may still read. If in doubt, a retry of what cannot be undone gets this result.
+    const doubtful = peer.leaving && RANK[effectOf(run, governed.call.tool)] >= RANK.irreversible;
+    if ((!delivered || doubtful) && callId) await run.undelivered(callId).catch(() => {});
   }
 
   /** Gives the requests under way until `patience` aborts to end, then cuts them off and stops the servers. */

@@ -4,11 +4,12 @@ import { receiveBatch } from "./batch.ts";
 import type { Channel } from "./exchange.ts";
 import type { Gateway, Identity } from "./gateway.ts";
 import { Session } from "./session.ts";
-import { CODE, serialize } from "./wire/protocol.ts";
+import { CODE, type Message, serialize } from "./wire/protocol.ts";
 import { parseFromClient, readLines, TOO_LARGE } from "./wire/read.ts";
 
 /** After its input ends, how long the gateway goes on answering. A client that wants it gone sooner sends a signal. */
 const DRAIN_MS = 30_000;
+const BACKLOG_BYTES_MAX = 64 * 1024 * 1024;
 
 /** Resolves once the client has gone or `stop` has aborted, and every server has ended. */
 export async function serveStdio(
@@ -22,7 +23,9 @@ export async function serveStdio(
     if (!broken.signal.aborted) output.write(`${text}\n`);
     return !broken.signal.aborted && !output.errored;
   };
-  const channel: Channel = { send: (message) => write(serialize(message)) };
+  // A client that has stopped reading is spared the notifications, which would otherwise pile up without end.
+  const spared = ({ id }: Message) => id === undefined && output.writableLength > BACKLOG_BYTES_MAX;
+  const channel: Channel = { send: (message) => spared(message) || write(serialize(message)) };
   session.peer.standing = channel;
   output.on("error", () => broken.abort());
   const onLine = (line: Buffer) => {
@@ -37,6 +40,7 @@ export async function serveStdio(
   await new Promise((ended) => {
     input.on("end", ended).on("error", ended);
     urgent.addEventListener("abort", ended);
+    if (urgent.aborted) ended(undefined);
   });
   await session.close(AbortSignal.any([urgent, AbortSignal.timeout(DRAIN_MS)]));
   input.destroy();

@@ -1,4 +1,5 @@
 // What the gateway reads from a run's policies. It decides nothing by them: that is `run.call`'s.
+import type { Effect } from "../../config/effects.ts";
 import { Policy } from "../../config/policy.ts";
 import type { Json } from "../../formats/json.ts";
 import { maskOutput } from "../../policy/data-classes/index.ts";
@@ -21,4 +22,8 @@ export function maskedFor<Value extends Json>(run: Run, value: Value): Value {
 export async function offered(run: Run, names: string[]): Promise<Set<string>> {
   const allowed = await run.allowed(names);
   return new Set(policiesOf(run).every(({ document }) => document.mode === "observe") ? names : allowed);
+}
+
+export function effectOf({ seat }: Run, tool: string): Effect {
+  return seat.frame.policy.tool(tool).spec?.effect ?? "irreversible";
 }

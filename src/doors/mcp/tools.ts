@@ -7,8 +7,9 @@ import type { Reason } from "../../policy/types.ts";
 import type { Run } from "../../runtime/run.ts";
 import type { Call, CallOptions, Tool } from "../../runtime/types.ts";
 import { anchored } from "./anchor.ts";
+import type { ToolRoute } from "./catalogue.ts";
 import { type Forwarding, forward } from "./forward.ts";
-import type { Servers, ToolRoute } from "./servers.ts";
+import type { Servers } from "./servers.ts";
 import { offered, policiesOf } from "./terms.ts";
 import { objectOf } from "./wire/protocol.ts";
 import { lookalikeKey } from "./wire/read.ts";
@@ -38,8 +39,8 @@ export function isAskedFor(run: Run, name: string): boolean {
 
 /** Why nothing may be sent to any server. */
 export function configFault(servers: Servers): Reason | undefined {
-  if (!servers.configFault) return undefined;
-  const message = `The config does not fit the servers' tools: ${servers.configFault}`;
+  if (!servers.catalogue.configFault) return undefined;
+  const message = `The config does not fit the servers' tools: ${servers.catalogue.configFault}`;
   return deny("CONFIG_INVALID", "remit.yaml", message, { hint: "Ask the user to repair it" });
 }
 
@@ -57,15 +58,18 @@ function toolFault(name: string, { server, changed, inputSchema }: ToolRoute, ar
 
 /** Whether the route can be used as it stands, or `routeTo` has to look again. */
 export const isSettled = (servers: Servers, route: ToolRoute | undefined): route is ToolRoute =>
-  route?.server.live !== undefined && !route.changed && !servers.reading && !servers.configFault;
+  route?.server.live !== undefined &&
+  !route.changed &&
+  !servers.reading.has(route.server) &&
+  !servers.catalogue.configFault;
 
 /** A server that has restarted may define the tool anew, and a person may have accepted a change or mended the config. */
 export async function routeTo(servers: Servers, name: string): Promise<ToolRoute | undefined> {
   const known = servers.tools.get(name);
   await known?.server.connect().catch(() => {});
   if (!known || known.changed) await servers.readTools(known ? [known.server] : servers.all);
-  while (servers.reading) await servers.reading;
-  if (servers.configFault) await servers.checkConfig();
+  if (known) await servers.reading.get(known.server);
+  if (servers.catalogue.configFault) await servers.catalogue.checkConfig();
   return servers.tools.get(name);
 }
 
@@ -96,7 +100,9 @@ export function toolCall(
   const name = shown.name as string;
   const tool: Governed["tool"] = (decided, { signal }) => {
     const paths = policiesOf(run).flatMap((policy) => policy.tool(name).spec?.paths ?? []);
-    const params: JsonObject = { ...extras.params, name: route.name, arguments: anchored(decided, paths, base) };
+    // The server's roots may have changed while the call waited.
+    const from = server.base === base ? base : { ...base, shared: false };
+    const params: JsonObject = { ...extras.params, name: route.name, arguments: anchored(decided, paths, from) };
     const legacy = server.connection?.modern === false;
     if (!legacy) delete params.task;
     else if (objectOf(shown.execution).taskSupport === "required") params.task ??= {};
@@ -105,5 +111,5 @@ export function toolCall(
   };
   const cwd = base.folder === run.seat.frame.policy.document.workspace ? undefined : base.folder;
   const fault = configFault(servers) ?? toolFault(name, route, args);
-  return { call: { tool: name, args, cwd }, tool, options: { inputSchema, fault } };
+  return { call: { tool: name, args, cwd }, tool, options: { inputSchema: route.checked, fault } };
 }

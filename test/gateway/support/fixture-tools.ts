@@ -30,6 +30,27 @@ export const ownTools = {
       }
     },
   },
+  foreign: {
+    inputSchema: {
+      type: "object",
+      properties: {
+        name: { type: "string", pattern: "^(?P<word>[\\w\\_]+)$" },
+        day: { type: "string", format: "date-time", nullable: true },
+        more: { $ref: "https://example.com/more.json" },
+        lost: { $ref: "#/$defs/Lost" },
+        count: { type: "integer" },
+      },
+    },
+    run: () => said("Taken"),
+  },
+  /** Announces a change, and then answers no list again. */
+  stall: {
+    run(_, { announce, tools }) {
+      tools.stall.stalled = true;
+      announce("notifications/tools/list_changed");
+      return said("Stalled");
+    },
+  },
   typed: {
     outputSchema: { ...strings("total"), required: ["total"] },
     run: () => ({ ...said("Out of stock"), isError: true }),

@@ -79,6 +79,7 @@ const methods = {
     capabilities: { ...capabilities, extensions: { [`${NS}tasks`]: {} } },
   }),
   "tools/list"({ params }) {
+    if (tools.stall?.stalled) return undefined;
     const all = listed(tools).map((tool) => ({ inputSchema: { type: "object" }, ...tool }));
     return params.cursor ? { tools: all.slice(3) } : { tools: all.slice(0, 3), nextCursor: "rest" };
   },

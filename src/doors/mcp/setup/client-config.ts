@@ -7,6 +7,7 @@ import { expandHome } from "../../../config/home.ts";
 import type { ServerConfig } from "../../../config/sections/servers.ts";
 import { messageOf, RemitError } from "../../../formats/errors.ts";
 import { isJsonObject, type Json, type JsonObject, mapLeaves } from "../../../formats/json.ts";
+import { startsGateway } from "../../hooks/gateway-server.ts";
 import { readSettings } from "../../hooks/settings-file.ts";
 import { placeNames, REFERENCE } from "../upstream/launch.ts";
 import { objectOf } from "../wire/protocol.ts";
@@ -57,13 +58,6 @@ export function findClientConfig(from: string): string {
   throw new RemitError("INVALID_INPUT", `there is no ${places.slice(places.length > 1 ? 1 : 0).join(" and no ")}`, {
     hint,
   });
-}
-
-const REMIT_PROGRAM = /(?:^|[\\/])remit(?:\.js|-runtime(?:@[\w.]+)?)?$/;
-
-function isGateway({ command, args }: JsonObject): boolean {
-  const words = [command, args].flat().map(String);
-  return words.some((word, at) => REMIT_PROGRAM.test(word) && words[at + 1] === "mcp");
 }
 
 const textsOf = (value: Json | undefined) => (Array.isArray(value) ? value.map(String) : undefined);
@@ -153,7 +147,7 @@ export function importServers(settings: JsonObject, file: string, workspace: str
   const servers: Imported["servers"] = {};
   for (const [name, entry] of entries) {
     const server = mapLeaves(serverOf(objectOf(entry)) as Json, rewrite) as ServerConfig;
-    if (isGateway(objectOf(entry))) notes.push(`${name} is Remit's gateway itself, and is left out.`);
+    if (startsGateway(objectOf(entry))) notes.push(`${name} is Remit's gateway itself, and is left out.`);
     else if (server.command || server.url) {
       if (off.includes(name) || textsOf(allowed)?.includes(name) === false) server.disabled = true;
       if (server.command && project !== workspace) server.cwd = resolve(project, expandHome(server.cwd ?? "."));

@@ -9,7 +9,7 @@ import { parseFromServer, readLines, TOO_LARGE } from "../wire/read.ts";
 import type { Program } from "./launch.ts";
 import type { Link, LinkEvents } from "./link.ts";
 
-const GRACE_MS = 500;
+const GRACE_MS = 1000;
 const HAS_GROUPS = process.platform !== "win32";
 
 /** Its input ends when the gateway dies, even by SIGKILL, which no handler in the gateway would see. */

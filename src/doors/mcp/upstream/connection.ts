@@ -56,6 +56,8 @@ interface Waiting<Caller> {
   resolve(reply: Reply): void;
   reject(error: Error): void;
   caller: Caller | undefined;
+  signal: AbortSignal | undefined;
+  cancel(): void;
 }
 
 export class Connection<Caller extends Listener> {
@@ -77,7 +79,13 @@ export class Connection<Caller extends Listener> {
     this.#client = client;
     this.#events = events;
     this.#link = open({
-      message: (message, during) => this.#receive(message, during),
+      message: (message, during) => {
+        try {
+          this.#receive(message, during);
+        } catch {
+          // A notification that is nested too deeply to be masked is dropped.
+        }
+      },
       failed: (id, error) => this.#take(id)?.reject(error),
       closed: (why) => void this.close(why),
     });
@@ -90,13 +98,17 @@ export class Connection<Caller extends Listener> {
   #take(id: Id | undefined): Waiting<Caller> | undefined {
     const waiting = this.#waiting.get(id);
     this.#waiting.delete(id);
+    waiting?.signal?.removeEventListener("abort", waiting.cancel);
     return waiting;
+  }
+
+  get newestCaller(): Caller | undefined {
+    return [...this.#waiting.values()].findLast(({ caller }) => caller)?.caller;
   }
 
   /** On stdio nothing says which request a message is about, so it goes to the newest. */
   #callerOf(during: Id | undefined): Caller | undefined {
-    if (this.#link.streams) return this.#waiting.get(during)?.caller;
-    return [...this.#waiting.values()].findLast(({ caller }) => caller)?.caller;
+    return this.#link.streams ? this.#waiting.get(during)?.caller : this.newestCaller;
   }
 
   #receive(message: Message, during: Id | undefined): void {
@@ -163,16 +175,16 @@ export class Connection<Caller extends Listener> {
       }
     }
     return new Promise((resolve, reject) => {
-      const waiting = { resolve, reject, caller };
-      this.#waiting.set(id, waiting);
-      // Closing its stream is how a modern request is cancelled over HTTP.
-      this.#link.send(message, { headers, signal: headers && signal });
-      signal?.addEventListener("abort", () => {
-        if (!this.#waiting.has(id)) return;
+      const cancel = () => {
         waiting.caller = undefined;
         if (!headers) this.notify("notifications/cancelled", { requestId: id });
         setTimeout(() => this.#take(id)?.reject(new Error("it was cancelled")), LATE_ANSWER_MS).unref();
-      });
+      };
+      const waiting: Waiting<Caller> = { resolve, reject, caller, signal, cancel };
+      this.#waiting.set(id, waiting);
+      signal?.addEventListener("abort", cancel);
+      // Closing its stream is how a modern request is cancelled over HTTP.
+      this.#link.send(message, { headers, signal: headers && signal });
     });
   }
 

@@ -91,3 +91,9 @@ export function servedFolders(launch: Launch): string[] | undefined {
   const paths = words.slice(at + 1).map((word) => resolve(launch.cwd, expandHome(word)));
   return paths.filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory());
 }
+
+/** Whether a server is known to start relative paths from this folder. Others go by much the same name, and may not. */
+export function startsPathsFrom(launch: Launch, folder: string): boolean {
+  if (!("command" in launch) || !servedFolders(launch)) return false;
+  return folder === launch.cwd || launch.args.some((word) => word.includes("@modelcontextprotocol/server-filesystem"));
+}

@@ -3,14 +3,15 @@ import type { Policy } from "../../../config/policy.ts";
 import type { ServerConfig } from "../../../config/sections/servers.ts";
 import { durationMs } from "../../../formats/duration.ts";
 import { messageOf } from "../../../formats/errors.ts";
-import type { Json, JsonObject } from "../../../formats/json.ts";
+import { copyJson, type Json, type JsonObject } from "../../../formats/json.ts";
 import { admitsCredentials } from "../../../runtime/credentials.ts";
 import { NotExecuted } from "../../../runtime/types.ts";
+import { isLoopback } from "../../http/origin.ts";
 import { CODE, type Message, MODERN, objectOf, objectsOf, type Reply, resultOf } from "../wire/protocol.ts";
 import { startChild } from "./child.ts";
 import { type ClientProfile, Connection, type Listener, type RequestOptions } from "./connection.ts";
 import { credentialsIn, withoutCredentials } from "./credentials.ts";
-import { type Launch, launchOf, servedFolders } from "./launch.ts";
+import { type Launch, launchOf, servedFolders, startsPathsFrom } from "./launch.ts";
 import { type Link, type LinkEvents, Refused, SessionLost } from "./link.ts";
 
 const STARTUP_MS = 60_000;
@@ -42,8 +43,18 @@ export interface Host<Caller extends Listener> {
     caller: Caller | undefined,
     signal: AbortSignal,
   ): Promise<JsonObject>;
-  /** It has started, or started again, and may offer other things than before. */
-  connected(upstream: Upstream<Caller>): void;
+  /** It is back after a failure, and may offer other things than before. */
+  returned(upstream: Upstream<Caller>): void;
+}
+
+/** An item that could not be stored or passed on is left out, so that it cannot spoil the lists of all servers. */
+function isUsable(item: JsonObject, key: string): boolean {
+  const name = item[key];
+  try {
+    return copyJson(item) !== null && typeof name === "string" && /^[^\0\p{Cs}]{1,2000}$/u.test(name);
+  } catch {
+    return false;
+  }
 }
 
 export class Upstream<Caller extends Listener = Listener> {
@@ -82,6 +93,11 @@ export class Upstream<Caller extends Listener = Listener> {
 
   get capabilities(): JsonObject {
     return this.connection?.capabilities ?? {};
+  }
+
+  /** Its files are not this machine's. */
+  get isFar(): boolean {
+    return this.#hostname !== undefined && !isLoopback(this.#hostname);
   }
 
   #isAudience(): boolean {
@@ -140,11 +156,12 @@ export class Upstream<Caller extends Listener = Listener> {
 
   async #start(): Promise<Connection<Caller>> {
     const { workspace, client } = this.#host;
+    const again = this.connection !== undefined || this.#failure.count > 0;
     try {
       const launch = this.#entrust(launchOf(this.config, workspace, this.#host.environment));
       this.folders = servedFolders(launch);
       const folder = this.folders?.[0] ?? ("cwd" in launch ? launch.cwd : workspace);
-      this.base = { folder, shared: this.folders !== undefined };
+      this.base = { folder, shared: startsPathsFrom(launch, folder) };
       this.connection = await this.#open(launch, client.version === MODERN && !("sse" in launch && launch.sse));
     } catch (error) {
       const { count } = this.#failure;
@@ -160,7 +177,7 @@ export class Upstream<Caller extends Listener = Listener> {
     if (connection.modern) await this.#listen(connection);
     else for (const uri of this.#subscribed) connection.request("resources/subscribe", { uri }).catch(() => {});
     if (this.#logLevel) void this.setLogLevel(this.#logLevel, true);
-    this.#host.connected(this);
+    if (again) this.#host.returned(this);
     return connection;
   }
 
@@ -209,7 +226,7 @@ export class Upstream<Caller extends Listener = Listener> {
       const reply = await Promise.race([this.request(method, cursor ? { cursor } : {}, { signal }), late]);
       const result = reply.error?.code === CODE.noMethod ? {} : resultOf(reply);
       first ??= result;
-      for (const item of objectsOf(result[name])) if (typeof item[key] === "string") items.push(item);
+      for (const item of objectsOf(result[name])) if (isUsable(item, key)) items.push(item);
       cursor = result.nextCursor;
     }
     this.lists[name] = { ...first, [name]: items };
@@ -235,7 +252,7 @@ export class Upstream<Caller extends Listener = Listener> {
     const again = () => {
       if (signal.aborted || connection.ended) return;
       void this.#listen(connection);
-      this.#host.connected(this);
+      this.#host.returned(this);
     };
     const acknowledged = connection.acknowledgement();
     const ended = connection.request("subscriptions/listen", { notifications }, { signal }).then(
