@@ -34,6 +34,10 @@ wrap(StatementSync.prototype, "run", (statement) => WRITE.exec(statement.sourceS
 wrap(DatabaseSync.prototype, "exec", (_database, [sql]) => WRITE.exec(sql)?.[1]);
 for (const method of ["fdatasyncSync", "fsyncSync", "renameSync", "unlinkSync"]) wrap(fs, method, () => method);
 
+const { fdatasync } = fs;
+fs.fdatasync = (descriptor, done) =>
+  fdatasync(descriptor, (error) => done(error ?? (onPoint("after fdatasync") ? new Error("injected fault") : null)));
+
 // Remit waits a second before it tries again to record an outcome.
 const sleep = timers.setTimeout;
 timers.setTimeout = (ms, ...rest) => sleep(Math.min(ms, 5), ...rest);

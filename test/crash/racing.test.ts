@@ -77,6 +77,8 @@ onEachStore(test, "a stored field that someone alters no longer verifies", async
   for (const change of [
     "input = replace(input, '100', '1')",
     "decision = 'deny'",
+    "tool = 'act'",
+    "at_ms = at_ms - 1000",
     "receipt = (SELECT receipt FROM records AS other WHERE other.run_id = records.run_id AND other.seq = 2)",
   ]) {
     const run = await remit.startRun();
