@@ -88,14 +88,17 @@ const load = (tool, working, latencies) => async (count) => {
   await Promise.all(working.map(work));
 };
 
-const waits = { reads: [], effects: [], alone: [] };
-const { plain, ...ours } = await race(
-  { plain: plainAppend(), reads: load("lookup", agents, waits.reads), effects: load("send", agents, waits.effects) },
-  COMMANDS,
-  3,
-);
+const sharing = agents.map(({ send }) => ({ send, runId: agents[0].runId }));
+const loads = {
+  "reads, one run": ["lookup", sharing, []],
+  "effects, one run": ["send", sharing, []],
+  "effects, a run each": ["send", agents, []],
+};
+const contenders = Object.fromEntries(Object.entries(loads).map(([name, given]) => [name, load(...given)]));
+const { plain, ...ours } = await race({ plain: plainAppend(), ...contenders }, COMMANDS, 3);
 for (const [name, micros] of Object.entries(ours)) {
-  const work = `Commands for ${name}, ${CONNECTIONS} connections`;
+  const work = `Commands at ${CONNECTIONS} connections: ${name}`;
+  const waits = loads[name][2];
   row({
     work,
     ours: perSecond(micros),
@@ -103,17 +106,14 @@ for (const [name, micros] of Object.entries(ours)) {
     ratio: plain / micros,
     atLeast: 1,
   });
-  row({
-    work: "  p99 of one command",
-    ours: time(percentile(waits[name], 0.99)),
-    against: `p50 ${time(median(waits[name]))}`,
-  });
+  row({ work: "  p99 of one command", ours: time(percentile(waits, 0.99)), against: `p50 ${time(median(waits))}` });
 }
-await load("send", agents.slice(0, 1), waits.alone)(2000);
+const alone = [];
+await load("send", agents.slice(0, 1), alone)(2000);
 row({
   work: "One command at a time, p50",
-  ours: time(median(waits.alone)),
-  against: `p99 ${time(percentile(waits.alone, 0.99))}`,
+  ours: time(median(alone)),
+  against: `p99 ${time(percentile(alone, 0.99))}`,
 });
 
 if (CHROMIUM) {

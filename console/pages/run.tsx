@@ -8,6 +8,7 @@ import { Icon } from "../parts/icon.tsx";
 import { Text } from "../parts/text.tsx";
 import { Budgets, Labels, Terms } from "./terms.tsx";
 import { Timeline } from "./timeline.tsx";
+import { UndoPreview } from "./undo.tsx";
 import { UnknownCalls } from "./unknown.tsx";
 
 function Waiting({ runId }: { runId: string }) {
@@ -57,6 +58,9 @@ function Head({ view: { run, paused, startedBy, runsThatDay = 0 } }: { view: Ans
           >
             <Icon name="download" /> Export
           </button>
+          <button type="button" onClick={() => setAsking("undo")}>
+            <Icon name="undo" /> Preview undo
+          </button>
           {mayDecide && !isSealed(state) && (
             <button type="button" class="danger" onClick={() => setAsking("stop")}>
               <Icon name="stop" /> Stop
@@ -65,6 +69,7 @@ function Head({ view: { run, paused, startedBy, runsThatDay = 0 } }: { view: Ans
         </div>
       </header>
       <Problem error={exporting.error} />
+      {asking === "undo" && <UndoPreview runId={runId} onClose={close} />}
       {asking === "stop" && (
         <Dialog title="Stop this run?" confirm="Stop the run" danger onConfirm={stop} onClose={close}>
           <p>

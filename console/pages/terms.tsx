@@ -116,7 +116,7 @@ export function Terms({ contract }: { contract: Contract }) {
         </details>
       )}
       {whole && (
-        <Dialog title="The run's MiRuntime contract" onConfirm={async () => {}} onClose={() => setWhole(false)}>
+        <Dialog title="The run's MiRuntime contract" onClose={() => setWhole(false)}>
           <textarea class="mono" aria-label="The contract" rows={22} readOnly value={editableJson(contract)} />
         </Dialog>
       )}

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { isJsonObject, type Json } from "../../src/formats/json.ts";
 import type { Reason } from "../../src/policy/types.ts";
 import type { Answers } from "../api.ts";
-import { clock, dateTime, words } from "../format.ts";
+import { clock, dateTime, number, words } from "../format.ts";
 import { linkTo, useQuery } from "../hooks.ts";
 import { Await, Badge, Card, Choice, Empty, type Tone } from "../parts/common.tsx";
 import { Icon, type IconName } from "../parts/icon.tsx";
@@ -39,7 +39,9 @@ function lookOf({ type, decision, data }: Entry): [IconName, Tone, string] {
 function aboutOf({ type, input, data }: Entry): string {
   if (isJsonObject(input) && type === "UserInputRecorded") return String(input.text).slice(0, 200);
   if (isJsonObject(input) && input.args) return glimpse(input.args);
-  if (type === "UsageRecorded") return [data.model, data.tokens && `${data.tokens} tokens`].filter(Boolean).join(", ");
+  if (type === "UsageRecorded" && typeof data.inputTokens === "number") {
+    return `${number(data.inputTokens)} tokens in, ${number(Number(data.outputTokens))} out`;
+  }
   return data.codes
     .filter((code) => !["INTENT", "STARTED", "DONE"].includes(code))
     .map(words)

@@ -147,7 +147,7 @@ interface DialogProps extends Children {
   /** The button that goes ahead. Without one, the dialog only shows something. */
   confirm?: string | undefined;
   danger?: boolean;
-  onConfirm(fields: FormData): Promise<unknown>;
+  onConfirm?(fields: FormData): Promise<unknown>;
   onClose(): void;
 }
 
@@ -159,7 +159,7 @@ export function Dialog({ title, confirm, danger, onConfirm, onClose, children }:
   const submit = (event: SubmitEvent) => {
     event.preventDefault();
     const fields = new FormData(event.target as HTMLFormElement);
-    run(() => onConfirm(fields).then(() => dialog.current?.close()));
+    run(async () => onConfirm?.(fields).then(() => dialog.current?.close()));
   };
   return (
     <dialog ref={dialog} aria-labelledby={heading} onClose={onClose}>

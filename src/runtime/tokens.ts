@@ -105,12 +105,25 @@ export function openSession(core: Core, secret: string): Promise<(Bearer & { tok
 export const secretIn = (header: string | null | undefined): string | undefined =>
   /^Bearer +([\w-]{1,200}) *$/i.exec(header ?? "")?.[1];
 
-/** Who sent this `Authorization` header. It asks the store each time, so a revocation holds at once in every process. */
+const lookups = new WeakMap<Core, Map<string, Promise<Bearer | undefined>>>();
+
+/**
+ * Who sent this `Authorization` header. The store is asked each time, so a revocation holds at once in every process.
+ * Requests that arrive in one turn of the event loop share that question.
+ */
 export async function authenticate(core: Core, header: string | null | undefined): Promise<Bearer | undefined> {
   const secret = secretIn(header);
   if (!secret) return undefined;
+  let turn = lookups.get(core);
+  if (!turn) {
+    turn = new Map();
+    lookups.set(core, turn);
+    setImmediate(() => lookups.delete(core));
+  }
+  const hash = sha256Hex(secret);
   const query = `SELECT ${BEARER_COLUMNS} FROM tokens WHERE ${LIVE} AND kind <> 'link'`;
-  return core.store.get<Bearer>(query, sha256Hex(secret), core.now());
+  if (!turn.has(hash)) turn.set(hash, core.store.get<Bearer>(query, hash, core.now()));
+  return turn.get(hash);
 }
 
 /** Tokens and console sessions, oldest first. */

@@ -39,6 +39,8 @@ const ROUTES = {
   "GET /queries/get-record": ROLES,
   "GET /queries/get-tree-head": ROLES,
   "GET /queries/get-keys": ROLES,
+  "GET /queries/get-approval-diff": OVERSEERS,
+  "GET /queries/preview-undo": OVERSEERS,
   "GET /export": OVERSEERS,
   "GET /queries/get-command": ROLES,
   "GET /queries/get-identity": ROLES,

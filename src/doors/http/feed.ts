@@ -4,7 +4,7 @@ import { sequence } from "../../runtime/evidence/log.ts";
 
 /** How soon this node's own commits are looked for, and those of other processes. */
 const OWN_DELAY_MS = 10;
-const POLL_MS = 200;
+const POLL_MS = 250;
 
 export class Feed {
   /** How many records the log had when this node last looked. */

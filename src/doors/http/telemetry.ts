@@ -37,7 +37,8 @@ async function stretchOf(reader: Reader, record: StoredRecord): Promise<Stretch 
     const question = await readQuestion(reader, String(data.approvalId));
     return { record, kind: "question", name: `approval ${tool}`, startMs: question?.askedMs ?? atMs };
   }
-  if (type === "UsageRecorded") return { record, kind: "model", name: "model usage", startMs: atMs };
+  if (type === "UsageRecorded" && "inputTokens" in data)
+    return { record, kind: "model", name: "model usage", startMs: atMs };
   if (type !== "RunSealed" || data.codes.includes("AMENDED")) return undefined;
   return { record, kind: "run", name: "invoke_agent", startMs: (await readDoc(reader, runId)).startedMs };
 }
@@ -48,6 +49,8 @@ function attributesOf({ kind, record: { runId, tool, callId, decision, data } }:
     "gen_ai.conversation.id": runId,
     "gen_ai.tool.name": tool ?? undefined,
     "gen_ai.tool.call.id": callId ?? undefined,
+    "gen_ai.usage.input_tokens": data.inputTokens as number | undefined,
+    "gen_ai.usage.output_tokens": data.outputTokens as number | undefined,
     "remit.decision": decision,
     "remit.codes": data.codes,
     "remit.rules": data.rules as string[] | undefined,
@@ -115,8 +118,9 @@ export function startTelemetry(node: Node, endpoint: string | undefined): Follow
       // Counted only now, as a batch that fails comes again.
       for (const { type, decision, data } of records) {
         events.add(1, { "remit.event": type, "remit.decision": decision });
-        if (type === "UsageRecorded" && typeof data.tokens === "number" && data.codes[0] !== "RESERVED") {
-          tokens.add(data.tokens);
+        for (const side of type === "UsageRecorded" ? ["input", "output"] : []) {
+          const used = data[`${side}Tokens`];
+          if (typeof used === "number") tokens.add(used, { "gen_ai.token.type": side });
         }
       }
       for (const { kind, record, startMs } of stretches) {

@@ -41,6 +41,8 @@ export async function resultOf(caller: Caller, type: string, { runId, seq }: Rec
 /** Salted as the run's calls are, so that erasing the run leaves no hash to test guesses against. */
 const digestOf = (salt: string, payload: string) => sha256Hex(salt + payload).slice(0, 32);
 
+const SCHEMAS = new Map([...COMMANDS.keys()].map((type) => [type, `${schemaNameOf(type)}/${SCHEMA_VERSION}`]));
+
 function definitionOf({ bearer }: Caller, type: string, dataschema: string): CommandDefinition {
   const definition = COMMANDS.get(type);
   if (!definition) {
@@ -50,7 +52,7 @@ function definitionOf({ bearer }: Caller, type: string, dataschema: string): Com
   }
   requireRole(bearer, definition.roles, type);
   // It is never fetched. Nodes and proxies have several addresses, so only the path of an absolute one counts.
-  const schema = `${schemaNameOf(type)}/${SCHEMA_VERSION}`;
+  const schema = SCHEMAS.get(type);
   if (dataschema === schema || URL.parse(dataschema)?.pathname === `/commands/${schema}`) return definition;
   throw new HttpError(400, "INVALID_INPUT", `the dataschema of ${type} is ${schema}, not ${quote(dataschema)}`);
 }

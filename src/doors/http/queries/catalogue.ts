@@ -1,12 +1,13 @@
 import { schemaNameOf } from "../../../runtime/evidence/events.ts";
 import * as approvals from "./approvals.ts";
 import type { QueryDefinition } from "./define.ts";
+import * as files from "./files.ts";
 import * as memory from "./memory.ts";
 import * as records from "./records.ts";
 import * as runs from "./runs.ts";
 import * as service from "./service.ts";
 
-const queries = { ...runs, ...approvals, ...records, ...service, ...memory };
+const queries = { ...runs, ...approvals, ...files, ...records, ...service, ...memory };
 
 /** By their names in a URL, such as `list-runs`. */
 export const QUERIES: ReadonlyMap<string, QueryDefinition> = new Map(
