@@ -1,6 +1,7 @@
 // A call that this process runs: admit it, wait for a person or for its twin if need be, execute it, settle it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { durationMs } from "../formats/duration.ts";
+import { codeOf } from "../formats/errors.ts";
 import { randomHex } from "../ledger/hash.ts";
 import { deadlineMs } from "../policy/budgets.ts";
 import { codesOf, deny, note } from "../policy/reasons.ts";
@@ -15,7 +16,7 @@ import type { Flight } from "./flights.ts";
 import { rootOf } from "./frame.ts";
 import type { Prepared, Request } from "./prepare.ts";
 import { brokerChannel, PROVIDED_TOOLS } from "./provided.ts";
-import { isCutOff, recover, resolveCall } from "./recovery.ts";
+import { isCutOff, type Resolution, recover, resolveCall } from "./recovery.ts";
 import { spend } from "./reservations.ts";
 import { editedReason, storedResult, unknownReason } from "./results.ts";
 import type { Seat } from "./seat.ts";
@@ -76,11 +77,16 @@ async function runAdmitted(
       changes,
     };
   };
+  const attempt = call.attempt ?? "";
+  let ending = false;
   const onLate = async (outcome: Outcome) => {
+    ending = true;
+    if (outcome.status === "unknown") core.flights.overdue.delete(attempt);
     if (!call.intent || outcome.status === "unknown") return;
     await flight.landed;
     const settlement = await settlementOf(outcome, ["LATE"], true);
     await seat.change((journal, lineage) => settle(journal, lineage, settlement)).catch(() => {});
+    core.flights.overdue.delete(attempt);
   };
   const governed: Tool<never, unknown> = (args) => {
     context.credentials = credentialsFor(policies, action);
@@ -96,6 +102,7 @@ async function runAdmitted(
     ...seat.lineage.map(({ policy, doc }) => deadlineMs(policy, doc.startedMs)),
   );
   const ended = await execute(governed, { authorization, digest, flight, context, nowMs, trail, onLate });
+  if (flight.abortedFor && ended.status === "unknown" && !ending) core.flights.overdue.add(attempt);
   const settlement = await settlementOf(ended, call.intent ? [] : codesOf(ticket.reasons));
   let receipt: string | undefined;
   try {
@@ -106,7 +113,7 @@ async function runAdmitted(
   } catch (error) {
     // No receipt, so no result.
     const refused = failedClosed(seat, call.id, error);
-    if (stored) flight.kept = settleLater(seat, settlement, call.attempt ?? "");
+    if (stored) flight.kept = settleLater(seat, settlement, attempt);
     const hint = "Make the same call again later to get its result; it will not run twice";
     const reason = note("OUTCOME_UNRECORDED", "fail closed", `${call.tool} ran, but its outcome is not recorded yet`, {
       hint,
@@ -144,6 +151,7 @@ async function reconcile(
   flight: Flight,
   options: CallOptions<never>,
 ): Promise<boolean> {
+  const stillAtWork = seat.core.flights.overdue.has(call.attempt ?? "");
   let found: Awaited<ReturnType<NonNullable<typeof options.reconcile>>>;
   try {
     found = await options.reconcile?.(request.args as never, new Context(seat, call, flight));
@@ -151,11 +159,13 @@ async function reconcile(
     return false;
   }
   if (found?.status !== "done" && found?.status !== "not-executed") return false;
-  await resolveCall(
-    seat,
-    call.id,
-    found.status === "done" ? { outcome: "done", value: found.value } : { outcome: "retry" },
-  );
+  if (found.status === "not-executed" && stillAtWork) return false;
+  const resolution: Resolution =
+    found.status === "done" ? { outcome: "done", value: found.value } : { outcome: "retry" };
+  await resolveCall(seat, call.id, { ...resolution, attempt: call.attempt }).catch((error) => {
+    // Someone else has settled it, or made another attempt. The store has the answer either way.
+    if (codeOf(error) !== "CONFLICT") throw error;
+  });
   return true;
 }
 

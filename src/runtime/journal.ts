@@ -184,6 +184,8 @@ export class Journal {
       ...entry.data,
       ...this.context,
     });
+    // A late outcome or a refused retry must not bring back what was erased. A seal holds only the blanked contract.
+    const keepsPayloads = !doc.erased || type === "RunSealed";
     this.tx.write(
       INSERT_RECORD,
       doc.id,
@@ -196,8 +198,8 @@ export class Journal {
       sameInput?.seq ?? null,
       data,
       receipt,
-      input,
-      output,
+      keepsPayloads ? input : null,
+      keepsPayloads ? output : null,
     );
     this.tx.sync();
     doc.length++;

@@ -76,13 +76,15 @@ export interface Resolution {
   outcome: "done" | "failed" | "retry";
   /** For `done`, the result that the agent gets. */
   value?: unknown;
+  /** @internal The attempt that this was found out about. It says nothing of a later one. */
+  attempt?: string | undefined;
 }
 
 /** Settles an unknown call on the word of a person or, without one, of the tool's provider. Returns the receipt. */
 export async function resolveCall(
   seat: Seat,
   callId: string,
-  { outcome, value }: Resolution,
+  { outcome, value, attempt }: Resolution,
   person?: Person,
 ): Promise<string> {
   if (!["done", "failed", "retry"].includes(outcome))
@@ -95,6 +97,9 @@ export async function resolveCall(
   const settled = () => new RemitError("CONFLICT", `the call ${callId} is ${call.status}, not unknown`);
   if (call.status === "done" || call.status === "failed" || (call.status === "running" && call.runner === "process"))
     throw settled();
+  if (outcome !== "done" && attempt !== undefined && attempt !== call.attempt) {
+    throw new RemitError("CONFLICT", `the call ${callId} has been made again since`);
+  }
   const outcomes: Record<Resolution["outcome"], Outcome> = {
     done: { status: "done", value },
     failed: { status: "failed", error: "it was cut off, and found to have had no effect" },
