@@ -9,7 +9,7 @@ import type { PathUse } from "../types.ts";
 import type { Disk, Surroundings } from "./disk.ts";
 import { Options } from "./options.ts";
 import type { State } from "./state.ts";
-import { couldBeAnything, derivedFrom, FETCHED, isKnown, NAME, spelt } from "./values.ts";
+import { couldBeAnything, derivedFrom, FETCHED, isKnown, NAME, spelt, UNKNOWN } from "./values.ts";
 
 /** The kinds of thing that cannot be undone. `requiredApprovals` can name each. */
 export type Tag =
@@ -140,7 +140,7 @@ export class Call {
     const url = /^[a-z][a-z\d+.-]*:\/\//i.test(given) ? given : `http://${given.replace(/^:/, "localhost:")}`;
     const [, scheme = "", authority = ""] = /^(.*?):\/\/([^/?#]*)/s.exec(url) ?? [];
     if (scheme.toLowerCase() === "file") this.read(url.replace(/^.*?:\/\/[^/]*/, ""));
-    else if (isLoopback(authority.replace(new RegExp(`:[\\d${NAME}]*$`), ""))) {
+    else if (isLoopback(authority.replace(new RegExp(`:[\\d${NAME}${UNKNOWN}]*$`), ""))) {
       if (sends) this.changes();
     } else if (sends || couldBeAnything(url)) this.tag("upload", url);
     else this.part.targets.add(spelt(url));
@@ -148,6 +148,21 @@ export class Call {
 
   #note(use: PathUse): void {
     this.part.paths.set(`${use.access} ${use.recursive} ${use.path}`, use);
+  }
+
+  /**
+   * In `logs/run-$id.txt` the unknown text can leave the folder only through a folder whose name starts with `run-`.
+   * Where there is none, and no guarded file either, it is just a name.
+   */
+  #narrowed(given: string): string {
+    const [, folder = "", start] =
+      /^([^\uE000-\uE002]*\/)?([^/\uE000-\uE003]+)\uE000[^/]*$/.exec(given.slice(0, 1024)) ?? [];
+    const path = start && given.length <= 1024 && !/^\.+$|^remit/i.test(start) && this.locate(folder || ".");
+    if (!path) return given;
+    const { disk } = this.shell;
+    const alike = disk.list(path).filter(({ name }) => name.startsWith(start));
+    const isSafe = alike.every((entry) => entry.isFile() && !disk.isGuarded(join(path, entry.name)));
+    return isSafe ? given.replaceAll(UNKNOWN, NAME) : given;
   }
 
   #use(given: string, access: PathUse["access"], recursive: boolean): void {
@@ -188,7 +203,7 @@ export class Call {
     given: string,
     { recursive = false, content }: { recursive?: boolean; content?: string | undefined } = {},
   ): void {
-    this.#use(given, "write", recursive);
+    this.#use(this.#narrowed(given), "write", recursive);
     const path = this.locate(given);
     if (path === undefined || HARMLESS_DEVICE.test(path)) return;
     const { written } = this.shell.disk;

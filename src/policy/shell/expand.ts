@@ -70,6 +70,7 @@ function parameter(part: ParameterExpansionPart, state: State, shell: Expander):
     const operand = text(operation.operand);
     const isSet = operation.operator[0] === ":" ? value !== "" : values.length > 0;
     if (operation.operator.endsWith("?")) return values;
+    if (operation.operator.endsWith("=") && !isSet) throw new TooComplex("it sets a variable while expanding it");
     if (couldBeAnything(value)) return [operation.operator.endsWith("+") ? UNKNOWN : derivedFrom(value, operand)];
     return isSet === operation.operator.endsWith("+") ? [operand] : isSet ? values : [];
   }
@@ -162,7 +163,7 @@ function fieldsOf(parts: readonly WordPart[], state: State, shell: Expander, spl
       add(/[$`]/.test(part.text) ? UNKNOWN : part.type === "Glob" ? part.value : part.text, true);
     } else {
       field.kept ||= part.type !== "Literal";
-      const user = part === parts[0] && part.type === "Literal" ? /^(\w+=)?~([^/]*)/.exec(part.text) : null;
+      const user = part === parts[0] && part.type === "Literal" ? /^(\w+=)?~([^/:]*)/.exec(part.text) : null;
       const text = "value" in part ? part.value : part.text;
       add(user ? (user[1] ?? "") + tilde(user[2] ?? "", state, shell) + text.slice(user[0].length) : text);
     }

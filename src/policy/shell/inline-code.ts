@@ -1,13 +1,10 @@
 // Reads a script that a command carries, in Python, JavaScript, Ruby, Perl or the like, for the calls that reach
 // outside it. This finds what a script plainly does; one written to hide it is only stopped by the sandbox.
-import { homedir, tmpdir } from "node:os";
 import type { Call } from "./call.ts";
-import { couldBeAnything, FETCHED, NAME, SECRET, shellQuoted, UNKNOWN } from "./values.ts";
+import { Script } from "./script.ts";
+import { couldBeAnything, FETCHED, NAME, SECRET, shellQuoted, TooComplex, UNKNOWN } from "./values.ts";
 
-const TEXT_OR_COMMENT =
-  /"""[\s\S]*?(?:"""|$)|'''[\s\S]*?(?:'''|$)|"(?:\\[\s\S]|[^"\\\n])*"?|'(?:\\[\s\S]|[^'\\\n])*'?|`(?:\\[\s\S]|[^`\\])*`?|(?<=^|\s)(?:#|\/\/) .*/g;
 const CALLS_MAX = 2000;
-const ARGUMENTS_LENGTH_MAX = 1000;
 
 const RUNS =
   /^(?:system|popen|Popen|exec(?:Sync|File|FileSync|[lv]p?e?)|spawn\w*|check_(?:call|output)|get(?:status)?output|shell_exec|passthru|proc_open|Command|execa\w*)$/;
@@ -19,78 +16,18 @@ const WRITES =
 const COPIES = /^(?:copy(?:2|file|tree|File|FileSync)?|cp(?:Sync)?|move|mv|rename(?:Sync)?|symlink(?:Sync)?)$/;
 const READS =
   /^(?:read(?:Text)?File(?:Sync)?|createReadStream|read_(?:text|bytes|csv|json)|file_get_contents|readlines|dotenv_values)$/;
+const OTHER_FILE_CALLS = /^(?:f?open(?:Sync)?|read|write|delete|chdir)$/;
+const DECIDES = /\bapprovals\b|\bcore\b|\b(?:reload|resolve|input)\(/;
+const NAMES_AT_RUN_TIME =
+  /getattr\(\s*(?:os|shutil|subprocess|__import__)|(?:require|__import__)\(§\d+§\s*\+|require\(§\d+§\)\[/;
 const REQUESTS =
-  /\b(?:urlopen|urlretrieve|fetch|axios|HTTPS?Connection|Net::HTTP|LWP|HTTP::Tiny|URI\.open|curl_exec)\b(?!\s*[=:,]\s)|\b(?:requests|httpx|aiohttp|urllib3|https?)\)?\.(?:get|post|put|patch|delete|head|request|Session|\w*Client\w*|PoolManager)\b/;
+  /(?<!def |function |[\w.])fetch\s?\(|\b(?:urlopen|urlretrieve|axios|HTTPS?Connection|Net::HTTP|LWP|HTTP::Tiny|URI\.open|curl_exec)\b(?!\s*[=:,]\s)|\b(?:requests|httpx|aiohttp|urllib3|https?)\)?\.(?:get|post|put|patch|delete|head|request|Session|\w*Client\w*|PoolManager)\b/;
 const SENDS = /\.(?:post|put|patch|delete)\w*\b|\b(?:data|body|json|files)\s*[=:](?!=)|\bmethod\s*[=:]/;
 const SOCKETS =
   /\b(?:smtplib|ftplib|paramiko|telnetlib|nodemailer|fsockopen|TCPSocket|IO::Socket|sockaddr_in|create_connection|createConnection|dgram)\b|\b(?:socket|Socket|net)\b[\s\S]{0,400}\.connect\(/;
 const EVALUATES = /(?<![.\w])(?:exec|eval|Function|runInThisContext)\b/;
 const DECODES =
   /b(?:64|32|85)decode|base64|fromhex|unhexlify|\batob\b|fromCharCode|\bchr\(|decompress|marshal|codecs|\bpack\b|Buffer\.from|\[::-1\]/i;
-const HOME = /homedir\(|\.home\b|\bHOME\b/;
-
-/** A script with its texts taken out, so that code which it only quotes is not taken for its own. */
-class Script {
-  readonly texts: string[] = [];
-  readonly code: string;
-  readonly #operands: string[];
-
-  constructor(source: string, operands: string[]) {
-    this.#operands = operands.filter((operand) => operand !== "-");
-    this.code = source.replaceAll("§", "").replace(TEXT_OR_COMMENT, (token) => {
-      if (!/^["'`]/.test(token)) return "";
-      const quotes = /^(?:"""|''')/.test(token) ? 3 : 1;
-      const text = token.slice(quotes, -quotes).replace(/\\(["'\\])/g, "$1");
-      return `${token[0] === "`" ? "`" : ""}§${this.texts.push(text.replace(/\\(?:x|u|\d)\w+/g, UNKNOWN)) - 1}§`;
-    });
-  }
-
-  /** The arguments of the call whose name ends at `from`. */
-  argumentsAt(from: number): string[] {
-    const found = [""];
-    let depth = 0;
-    for (const letter of this.code.slice(from, from + ARGUMENTS_LENGTH_MAX).replace(/^\s*\(?/, "")) {
-      depth += "([{".includes(letter) ? 1 : ")]}".includes(letter) ? -1 : 0;
-      if (depth < 0 || (depth === 0 && letter === ";")) break;
-      if (letter === "," && depth === 0) found.push("");
-      else found[found.length - 1] += letter;
-    }
-    return found;
-  }
-
-  /** The texts that an expression is made of, with each variable followed to where it was set. */
-  textsOf(expression: string, depth = 0): string[] {
-    return [...expression.matchAll(/(f|`)?§(\d+)§|argv\[(\d)\]|[\w$.]+\(?/g)]
-      .slice(0, 12)
-      .flatMap(([token, filled, index, position]) => {
-        if (index !== undefined) {
-          const text = this.texts[Number(index)] ?? "";
-          if (/(?:environ|env|ENV)(?:\.get)?\W{1,2}$/.test(expression.slice(0, expression.indexOf(token))))
-            return text === "HOME" ? homedir() : UNKNOWN;
-          return filled
-            ? text.replace(/\$?\{([^{}]*)\}/g, (_, inner) => this.textsOf(inner, depth + 1).join("/") || NAME)
-            : text;
-        }
-        if (position !== undefined) return this.#operands[Number(position) - 1] ?? UNKNOWN;
-        if (HOME.test(token)) return homedir();
-        if (/tmpdir|tempfile|mkdtemp|Temporary/.test(token)) return `${tmpdir()}/${NAME}`;
-        if (/executable|execPath/.test(token)) return "interpreter";
-        if (/cwd\($/.test(token)) return ".";
-        const name = /^\$?(\w+)(?:\.(?!path)|$)/.exec(token)?.[1];
-        const set =
-          name &&
-          depth < 3 &&
-          new RegExp(`(?<![\\w.])${name}\\s*(?:=(?![=>])| in | of )([^;\\n]{1,300})`).exec(this.code);
-        return set ? this.textsOf(set[1]?.replace(/:\s.*/, "") ?? "", depth + 1) : [];
-      });
-  }
-
-  pathOf(expression = ""): string | undefined {
-    const texts = this.textsOf(expression).filter((text) => !/^(?:node:)?(?:fs|os|path)$/.test(text));
-    const path = texts.join("/").replace(/^~(?=\/|$)/, homedir());
-    return texts.length === 0 || path.includes("\n") ? undefined : path.replace(/\*+/g, NAME);
-  }
-}
 
 function judgeFileCall(call: Call, script: Script, name: string, receiver: string, args: string[]): void {
   const isMethod =
@@ -134,78 +71,76 @@ function judgeRun(call: Call, script: Script, args: string[]): void {
   call.with({ stdin: undefined }).script(command || UNKNOWN);
 }
 
+/** What a method is called on: a name, or a chain of calls such as `Path("a").expanduser()`. */
+function receiverAt(code: string, index: number): string {
+  const before = code.slice(Math.max(0, index - 120), index);
+  if (!/(?:\.|::)$/.test(before)) return "";
+  let at = before.replace(/(?:\.|::)$/, "").length;
+  const end = at;
+  for (let depth = 0; at > 0; at--) {
+    const letter = before[at - 1] ?? "";
+    depth += letter === ")" ? 1 : letter === "(" ? -1 : 0;
+    if (depth < 0 || (depth === 0 && !/[\w$.(]/.test(letter))) break;
+  }
+  return before.slice(at, end);
+}
+
+function judgeCalls(outer: Call, script: Script, source: string): void {
+  const { code } = script;
+  const isPerlish = /^(?:perl|ruby|php)$/.test(outer.name);
+  const canRun = isPerlish || /subprocess|child_process|execa|\b(?:os|io|pty|Bun|Deno)\b/.test(source);
+  let call = outer;
+  let judged = 0;
+  for (const { 1: name = "", index } of code.matchAll(/(?<![\w$]|def |function )([A-Za-z_]\w*)(?=\s?\(| [`§])/g)) {
+    const runs = canRun && (RUNS.test(name) || RUNS_IN_MODULE.test(name));
+    if (!runs && ![DELETES, WRITES, COPIES, READS, OTHER_FILE_CALLS].some((kind) => kind.test(name))) continue;
+    if (++judged > CALLS_MAX) throw new TooComplex("its script is too long");
+    const receiver = receiverAt(code, index);
+    const args = script.argumentsAt(index + name.length);
+    if (runs) {
+      const isImported = receiver === "" && (isPerlish || /from subprocess|child_process/.test(source));
+      const isModules = isImported || /^(?:subprocess|cp|os|child_process|Kernel)$|require|import/.test(receiver);
+      if (RUNS.test(name) ? receiver !== "platform" : isModules) judgeRun(call, script, args);
+    } else if (name === "chdir") call = call.in(script.pathOf(args[0]) ?? ".");
+    else if (!/^(?:read|write|delete)$/.test(name)) {
+      const pathFirst = name === "open" && call.name === "perl" ? args.slice(1).reverse() : args;
+      judgeFileCall(call, script, name, receiver, pathFirst);
+    } else if (/^(?:File|IO|Bun)$/.test(receiver))
+      judgeFileCall(call, script, name.replace("delete", "unlink"), "File", args);
+  }
+  for (const [, index, plain] of code.matchAll(
+    isPerlish ? /`§(\d+)§|(?:\bqx|%x)[({/]([^)}/]{1,500})/g : /\$`§(\d+)§/g,
+  )) {
+    call.script(plain ?? script.texts[Number(index)] ?? "");
+  }
+}
+
+/** Returns whether the script makes requests. */
+function judgeNetwork(call: Call, { code, texts }: Script): boolean {
+  const withModules = code.replace(/require\(§(\d+)§\)/g, (_, index) => texts[+index]?.replace("node:", "") ?? "");
+  const urls = texts.filter((text) => /^(?:https?|wss?|ftp):\/\/\S+$/.test(text));
+  const requests = REQUESTS.test(withModules) || (/file_get_contents|read_(?:csv|json)/.test(code) && urls.length > 0);
+  const sends = SENDS.test(code) || /§\s*[+%]|environ|process\.env/.test(code) || texts.join().includes(SECRET);
+  for (const url of requests ? urls : []) call.contact(url.replace(/\$?\{.*/, UNKNOWN), sends);
+  const isLocal = texts.some((text) => /^(?:localhost|127\.0\.0\.1)$/.test(text));
+  if (((requests && urls.length === 0) || SOCKETS.test(withModules)) && !isLocal) call.tag("upload");
+  return requests;
+}
+
 /** Notes what a script does. `operands` are the arguments that it is given. */
-export function judgeCode(call: Call, source: string, operands: string[] = []): unknown {
+export function judgeCode(call: Call, source: string, operands: string[] = []): void {
   call.changes();
-  // A value spliced into a script is data. A script that is nothing but such values cannot be seen.
+  // A value spliced into a script is data. A line that starts with one could be any code.
   if (source.includes(FETCHED) || /^[\uE000\uE002]/m.test(source)) call.hidesCode(source);
   const script = new Script(source, operands);
   const { code, texts } = script;
-  const spawns = /subprocess|child_process|\bpty\b|\bos\.execute|\bio\.popen/.test(source);
-  const isPerlish = /^(?:perl|ruby|php)$/.test(call.name);
-  const calls = [...code.matchAll(/(?<![\w$])([A-Za-z_]\w*)(?=\s?\(| [`§])/g)];
-  if (calls.length > CALLS_MAX * 10) return call.unresolved("its script is too long");
-  let judged = 0;
-  for (const { 1: name = "", index } of calls) {
-    const runs = RUNS.test(name) || (RUNS_IN_MODULE.test(name) && (spawns || isPerlish));
-    if (
-      !runs &&
-      ![DELETES, WRITES, COPIES, READS, /^(?:f?open(?:Sync)?|read|write|delete)$/].some((kind) => kind.test(name))
-    )
-      continue;
-    if (++judged > CALLS_MAX) return call.unresolved("its script is too long");
-    const receiver =
-      /([\w$]+|[\w.]*\((?:[^()]|\([^()]*\))*\))(?:\.|::)$/.exec(code.slice(Math.max(0, index - 120), index))?.[1] ?? "";
-    const args = script.argumentsAt(index + name.length);
-    if (runs) {
-      if (
-        !RUNS_IN_MODULE.test(name) ||
-        /^(?:subprocess|sp|cp|os|child_process|Kernel|)$|require|import/.test(receiver)
-      ) {
-        if (receiver !== "platform") judgeRun(call, script, args);
-      }
-    } else if (/^(?:read|write|delete)$/.test(name)) {
-      if (/^(?:File|IO|Bun)$/.test(receiver))
-        judgeFileCall(call, script, name === "delete" ? "unlink" : name, "File", args);
-    } else
-      judgeFileCall(
-        call,
-        script,
-        name,
-        receiver,
-        name === "open" && call.name === "perl" ? args.slice(1).reverse() : args,
-      );
-  }
-  if (isPerlish) for (const [, index] of code.matchAll(/`§(\d+)§/g)) call.script(texts[Number(index)] ?? "");
-  if (
-    texts.some((text) => /^remit-runtime(?:\/|$)/.test(text)) &&
-    /\bapprovals\b|\bcore\b|\b(?:reload|resolve|input)\(/.test(code)
-  )
-    call.refuse("uses Remit's library to decide");
-  const withModules = code.replace(
-    /require\(§(\d+)§\)/g,
-    (_, index) => texts[Number(index)]?.replace("node:", "") ?? "",
-  );
-  const urls = texts.filter((text) => /^(?:https?|wss?|ftp):\/\/\S+$/.test(text));
-  const requests = REQUESTS.test(withModules) || (/file_get_contents|read_(?:csv|json)/.test(code) && urls.length > 0);
-  const isLocal = texts.some((text) => /^(?:localhost|127\.0\.0\.1)$/.test(text));
-  if (requests) {
-    const isBuilt = /§\s*[+%]|environ|process\.env/.test(code) || source.includes(SECRET);
-    for (const url of urls)
-      call.contact(url.replace(/\$?\{.*/, url.includes("localhost") ? NAME : UNKNOWN), SENDS.test(code) || isBuilt);
-  }
-  if (((requests && urls.length === 0) || SOCKETS.test(withModules)) && !isLocal) call.tag("upload");
-  if (EVALUATES.test(code)) {
-    if (requests || call.stdin?.includes(FETCHED)) call.tag("downloaded-code");
-    else if (DECODES.test(code) || (/stdin/i.test(code) && couldBeAnything(call.stdin ?? ""))) call.hidesCode(UNKNOWN);
-    else
-      for (const [, index] of code.matchAll(/\b(?:exec|eval)\s*\(\s*§(\d+)§/g))
-        judgeCode(call, texts[Number(index)] ?? "");
-  }
-  if (
-    /getattr\(\s*(?:os|shutil|subprocess|__import__)|require\(§\d+§\s*\+|__import__\(§\d+§\s*\+|require\(§\d+§\)\[/.test(
-      code,
-    )
-  )
-    call.hidesCode(UNKNOWN);
+  judgeCalls(call, script, source);
+  const requests = judgeNetwork(call, script);
+  const usesRemit = texts.some((text) => /^remit-runtime(?:\/|$)/.test(text));
+  if (usesRemit && DECIDES.test(code)) call.refuse("uses Remit's library to decide");
+  if (NAMES_AT_RUN_TIME.test(code)) call.hidesCode(UNKNOWN);
+  if (!EVALUATES.test(code)) return;
+  if (requests || call.stdin?.includes(FETCHED)) call.tag("downloaded-code");
+  if (DECODES.test(code) || (/stdin/i.test(code) && couldBeAnything(call.stdin ?? ""))) call.hidesCode(UNKNOWN);
+  for (const [, index] of code.matchAll(/\b(?:exec|eval)\s*\(\s*§(\d+)§/g)) judgeCode(call, texts[Number(index)] ?? "");
 }

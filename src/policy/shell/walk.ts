@@ -1,18 +1,10 @@
 // Walks a command's syntax tree as a shell would, without running anything. Every branch is judged, taken or not.
-import {
-  type AndOr,
-  type Assignment,
-  type Command,
-  type For,
-  type If,
-  parse,
-  type Redirection,
-  type SyntaxNode,
-} from "unbash";
+import { type AndOr, type For, type If, parse, type SyntaxNode } from "unbash";
 import { BUILTINS, judgeVariable } from "./builtins.ts";
 import { Call, type Part, type Shell, type Tag } from "./call.ts";
+import { command, type Input, redirected, type Walker } from "./command.ts";
 import { Disk, type Surroundings } from "./disk.ts";
-import { type Expander, expandParts, expandText, expandWord, visitSubstitutions } from "./expand.ts";
+import { expandWord, visitSubstitutions } from "./expand.ts";
 import { isListed, judgeProgram } from "./programs/index.ts";
 import { afterwards, assign, either, type Flow, merge, type State } from "./state.ts";
 import { derivedFrom, linesOf, NAME, shellQuoted, spelt, TooComplex, UNKNOWN, unmarked } from "./values.ts";
@@ -22,9 +14,7 @@ const DEPTH_MAX = 100;
 const PART_TEXT_LENGTH_MAX = 300;
 const OUTPUT_LENGTH_MAX = 4 * 1024 * 1024;
 
-type Input = string | undefined;
-
-class Walk implements Shell, Expander {
+class Walk implements Shell, Walker {
   readonly around: Surroundings;
   readonly disk: Disk;
   readonly installed = new Set<string>();
@@ -147,7 +137,7 @@ class Walk implements Shell, Expander {
       case "BraceGroup":
         return this.walk(node.body, state, stdin);
       case "Redirected":
-        return this.#redirected(node.redirects, "", state, stdin, (input) => this.walk(node.command, state, input));
+        return redirected(this, node.redirects, "", state, stdin, (input) => this.walk(node.command, state, input));
       case "If":
         return this.#conditional(node, state, stdin);
       case "Case": {
@@ -195,7 +185,7 @@ class Walk implements Shell, Expander {
           this.blank(`${node.name.value}()`, state).tag(tag);
         return { ok: state, out: "" };
       case "Command":
-        return this.#command(node, state, stdin);
+        return command(this, node, state, stdin);
       default:
         visitSubstitutions(node, state, this);
         return either(state);
@@ -261,111 +251,7 @@ class Walk implements Shell, Expander {
     );
   }
 
-  #redirected(
-    redirects: readonly Redirection[],
-    words: string,
-    state: State,
-    stdin: Input,
-    work: (stdin: Input, text: string) => Flow,
-  ): Flow {
-    let input = stdin;
-    const files: { path: string; operator: string; descriptor: number | undefined }[] = [];
-    for (const redirect of redirects) {
-      if (redirect.type === "HereDoc") {
-        input = redirect.body.parts ? expandParts(redirect.body.parts, state, this) : redirect.body.text;
-      } else if (redirect.type === "HereString")
-        input = `${redirect.target ? expandText(redirect.target, state, this) : ""}\n`;
-      else {
-        const { operator, target } = redirect;
-        const descriptor =
-          redirect.descriptor && (redirect.descriptor.type === "FileDescriptor" ? redirect.descriptor.value : -1);
-        for (const path of target ? expandWord(target, state, this) : []) {
-          if (!operator.endsWith("&") || !/^\d*-?$/.test(path)) files.push({ path, operator, descriptor });
-        }
-      }
-    }
-    const text = [words, ...files.map(({ operator, path }) => `${operator} ${path}`)].join(" ").trim();
-    const calls = files.length === 0 ? [] : state.cwds.map((cwd) => this.blank(text, { ...state, cwds: [cwd] }));
-    for (const { path, operator, descriptor } of files.filter((file) => file.operator[0] === "<")) {
-      for (const call of calls) call.read(path);
-      if (!descriptor && operator !== "<>") input = path === "/dev/null" ? "" : (calls[0]?.content(path) ?? UNKNOWN);
-    }
-    const flow = work(input, text);
-    let { out } = flow;
-    for (const { path, operator, descriptor = 1 } of files.filter((file) => file.operator.includes(">"))) {
-      const printed = descriptor === 1 ? flow.out : UNKNOWN;
-      for (const call of calls)
-        call.write(path, { content: (operator.endsWith(">>") ? (call.content(path) ?? "") : "") + printed });
-      if (descriptor === 1 && !/^\/dev\/(?:stdout|fd\/1)$/.test(path)) out = "";
-    }
-    // `$(<file)` prints the file.
-    return {
-      ...flow,
-      out: words === "" && flow.out === "" && input !== stdin && files.length === 1 ? (input ?? "") : out,
-    };
-  }
-
-  #assign({ name, value, append, index, text }: Assignment, state: State): State {
-    if (index) visitSubstitutions(index, state, this);
-    const isList = value.type === "ArrayValue";
-    const given = isList
-      ? value.elements.flatMap((word) => expandWord(word, state, this))
-      : [expandText(value, state, this)];
-    const before = state.variables.get(name) ?? [UNKNOWN];
-    const values = index
-      ? [derivedFrom(...given)]
-      : !append
-        ? given
-        : isList
-          ? [...before, ...given]
-          : [`${before[0] ?? ""}${given[0]}`];
-    judgeVariable(this.blank(text, state), name, values.join(" "));
-    return assign(state, name, ...values);
-  }
-
-  #command(node: Command, state: State, stdin: Input): Flow {
-    let inner = state;
-    for (const item of node.prefix) if (item.type === "Assignment") inner = this.#assign(item, inner);
-    const argv = [...(node.name ? [node.name] : []), ...node.args].flatMap((item) => {
-      if (item.type === "Word") return expandWord(item, state, this);
-      const { name, index, append, value } = item;
-      if (value.type === "Word" && !index) return [`${name}${append ? "+" : ""}=${expandText(value, state, this)}`];
-      state = this.#assign(item, state);
-      inner = state;
-      return [];
-    });
-    const words = argv.map((word) => (/^[^\s'"]+$/.test(word) ? word : shellQuoted(word))).join(" ");
-    return this.#redirected(node.redirects, words, state, stdin, (input, text) => {
-      if (argv.length === 0)
-        return {
-          ok: inner,
-          fail: /\$\(|`/.test(node.prefix.map((item) => (item.type === "Assignment" ? item.text : "")).join())
-            ? inner
-            : undefined,
-          out: "",
-        };
-      const flows = state.cwds.map((cwd) =>
-        this.#simple(this.blank(text, { ...inner, cwds: [cwd] }, input).with({}, argv)),
-      );
-      // An assignment before a command holds for that command alone.
-      const restored = (after: State | undefined) => {
-        if (!after || inner === state) return after;
-        const variables = new Map(after.variables);
-        for (const [name, values] of inner.variables) {
-          const earlier = state.variables.get(name);
-          if (variables.get(name) === values && !(earlier && variables.set(name, earlier))) variables.delete(name);
-        }
-        return { ...after, variables };
-      };
-      const [ok, fail] = [flows.map((flow) => flow.ok), flows.map((flow) => flow.fail)].map((ends) =>
-        restored(ends.reduce(merge)),
-      );
-      const outs = new Set(flows.map(({ out }) => out));
-      return { ok, fail, out: outs.size === 1 ? [...outs].join("") : derivedFrom(...outs) };
-    });
-  }
-
-  #simple(call: Call, plain = false): Flow {
+  simple(call: Call, plain = false): Flow {
     const { program, args, state, stdin } = call;
     const alias = plain ? undefined : state.variables.get(`alias ${program}`)?.[0];
     if (alias)
@@ -376,7 +262,7 @@ class Walk implements Shell, Expander {
     const bodies = plain ? undefined : this.#functions.get(program);
     if (bodies) {
       // The definition may lie in a branch that is not taken, and then the program of that name runs.
-      if (isListed(call.name)) this.#simple(call, true);
+      if (isListed(call.name)) this.simple(call, true);
       const flow = this.#loop(
         state,
         bodies,
@@ -392,7 +278,7 @@ class Walk implements Shell, Expander {
     }
     if (program === "eval") return this.#inline(args.join(" "), call);
     if ((program === "builtin" || program === "command") && /^[^-]/.test(args[0] ?? ""))
-      return this.#simple(call.with({}, args), true);
+      return this.simple(call.with({}, args), true);
     const sourced = (program === "source" || program === ".") && call.content(args[0] ?? "");
     if (sourced) return this.#inline(sourced, call);
     const flow = Object.hasOwn(BUILTINS, program) ? BUILTINS[program]?.(call) : undefined;

@@ -39,6 +39,13 @@ export const WRAPPERS: Record<string, [valued: string, skipped?: number]> = {
 /** They run the command in their operands as another user, or in another root. */
 export const ELEVATE = "sudo doas pkexec run0 gosu runuser su sg chroot nsenter unshare systemd-run setpriv";
 
+/** Among the arguments of a program that is listed nowhere, one of these is taken for the start of a command. */
+export const OFTEN_STARTED = `git rm sh bash zsh sudo curl wget ssh scp rsync npm npx pnpm yarn remit gh kubectl terraform docker aws
+  python python3 node psql dd`;
+
+/** Version managers, which print the shell text that sets them up. */
+export const PRINT_SETUP = "pyenv rbenv nodenv fnm opam direnv mise ssh-agent";
+
 /** Options with which any program names a file that it writes. */
 export const OUTPUT_OPTIONS = `-o -O --out --output --outfile --out-file --output-file --outdir --out-dir --outDir --output-dir
   --output-path --dest --destination --prefix --target-dir --install-dir --log-file`;
@@ -73,7 +80,7 @@ export type Kind = Tag | "read" | "change";
  * kind that fits wins, and an empty pattern fits every call.
  */
 export const SUBCOMMANDS: Record<string, [Kind, string][]> = {
-  "shutdown reboot halt poweroff init telinit mkfs* mke2fs mkswap fdisk sfdisk gdisk parted wipefs blkdiscard cryptsetup lvremove vgremove swapoff swapon umount losetup useradd userdel usermod adduser deluser groupadd groupdel gpasswd passwd chpasswd chsh visudo iptables ip6tables nft ufw firewall-cmd pfctl setenforce modprobe insmod rmmod at batch setcap chattr csrutil spctl nvram dscl osascript update-alternatives update-ca-certificates ssh-copy-id killall5 tcpdump schtasks reg powershell pwsh cmd":
+  "shutdown reboot halt poweroff init telinit mkfs* mke2fs mkswap fdisk sfdisk gdisk parted wipefs blkdiscard cryptsetup lvremove vgremove swapoff swapon umount losetup useradd userdel usermod adduser deluser groupadd groupdel gpasswd passwd chpasswd chsh visudo iptables ip6tables nft ufw firewall-cmd pfctl setenforce modprobe insmod rmmod at batch setcap chattr csrutil spctl nvram dscl osascript update-alternatives update-ca-certificates ssh-copy-id ssh-keygen killall5 tcpdump schtasks reg powershell pwsh cmd":
     [["system", ""]],
   "apt apt-get apt-cache yum dnf zypper apk brew port snap flatpak choco winget pipx": [
     ["read", "list|ls|search|show|info|policy|outdated|deps|doctor|config, --prefix"],
@@ -122,6 +129,7 @@ export const SUBCOMMANDS: Record<string, [Kind, string][]> = {
     ["credentials", "auth token|login|logout|refresh|setup-git, auth -t|--show-token, secret, ssh-key|gpg-key"],
     ["publish", "release create|upload|edit, gist create|edit, repo create"],
     ["downloaded-code", "extension|ext install|exec|upgrade"],
+    ["read", "api -X|--method .. GET"],
     ["remote", "api -f*|-F*|--field*|--raw-field*|--input*|-X*|--method*"],
     ["change", "pr checkout, repo clone, run|release download"],
     ["read", "* list|ls|view|status|diff|checks|watch, api|status|search|browse|help"],
@@ -220,6 +228,7 @@ export const SUBCOMMANDS: Record<string, [Kind, string][]> = {
   ],
   "rails rake manage.py django-admin artisan": [
     ["remote", ".. db:drop*|db:reset|db:purge|db:wipe|flush|reset_db|migrate:fresh|migrate:reset"],
+    ["publish", "release|release:*"],
   ],
   "dropdb dropuser pg_restore mongorestore mongoimport": [["remote", ""]],
   mysqladmin: [

@@ -1,10 +1,10 @@
 // Programs that make, move and remove files.
 import { tmpdir } from "node:os";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { isWithin } from "../../resolve-path.ts";
+import { isWithin, realPath } from "../../resolve-path.ts";
 import type { Call, Program } from "../call.ts";
 import { Options } from "../options.ts";
-import { couldBeAnything, FETCHED, NAME } from "../values.ts";
+import { couldBeAnything, derivedFrom, FETCHED, NAME } from "../values.ts";
 
 const RECURSIVE = "-r -R --recursive";
 
@@ -29,6 +29,7 @@ export function land(call: Call, source: string, target: string): void {
   call.write(target, { content: call.content(source) });
   if (from === undefined || to === undefined) return;
   disk.copies.set(to, disk.copies.get(from) ?? from);
+  if (call.name === "mv" && realPath(from) !== from) disk.links.set(to, realPath(from));
   if (!disk.isFolder(from)) return;
   disk.folders.add(to);
   if (!isWithin(to, around.workspace)) return;
@@ -175,6 +176,8 @@ export const FILES: Record<string, Program> = {
     for (const path of options.operands) {
       if (options.has("-c -t --stdout --test") || call.name === "split") call.read(path);
       else call.write(path, { recursive: options.has("-r") });
+      if (call.content(path))
+        call.write(path.replace(/\.\w+$/, ""), { content: derivedFrom(call.content(path) ?? "") });
     }
     if (call.name === "split") call.changesFolder();
   },

@@ -3,7 +3,7 @@ import { isAbsolute } from "node:path";
 import { quote } from "../../../formats/text.ts";
 import type { Call, Program } from "../call.ts";
 import { FETCHED, isKnown, NAME, spelt, wordsOf } from "../values.ts";
-import { INERT, LOOK, PRINT_A_NAME, READ, SUBCOMMANDS } from "./catalogue.ts";
+import { INERT, LOOK, PRINT_A_NAME, PRINT_SETUP, READ, SUBCOMMANDS } from "./catalogue.ts";
 import { CONTAINERS } from "./containers.ts";
 import { DATABASES } from "./databases.ts";
 import { FILES } from "./files.ts";
@@ -15,7 +15,7 @@ import { SEARCHES } from "./search.ts";
 import { judgeSubcommand } from "./subcommands.ts";
 import { SYSTEM } from "./system.ts";
 import { TEXT } from "./text.ts";
-import { unknownProgram } from "./unknown.ts";
+import { unknownProgram, unlistedProgram } from "./unknown.ts";
 import { STARTERS } from "./wrappers.ts";
 
 const PROGRAMS = new Map<string, Program>();
@@ -26,6 +26,7 @@ function list(names: string, program: Program): void {
 
 list(INERT, () => {});
 list(PRINT_A_NAME, () => NAME);
+list(PRINT_SETUP, (call) => (/^(?:init|env|hook|activate|-s)?$/.test(call.args[0] ?? "") ? "" : unlistedProgram(call)));
 list(LOOK, (call) => call.options("-I -L -P -d -c --exclude").operands.forEach((path) => void call.look(path)));
 for (const [names, valued] of Object.entries(READ)) {
   list(names, (call) => call.options(valued).operands.forEach((path) => void call.read(path)));
@@ -68,6 +69,6 @@ export function judgeProgram(call: Call): string {
   if (isOwnFile) runFile(call, program);
   else if (state.variables.has("PATH") && name !== "export") call.changes();
   if (listed && args.length === 1 && /^--(?:version|help)$/.test(args[0] ?? "")) return call.derived();
-  const out = (listed ?? unknownProgram)(call);
+  const out = (listed ?? unlistedProgram)(call);
   return typeof out === "string" && !isOwnFile ? out : call.derived();
 }

@@ -2,7 +2,8 @@
 import { basename } from "node:path";
 import type { Call, Program } from "../call.ts";
 import { judgeCode } from "../inline-code.ts";
-import { FETCHED, UNKNOWN } from "../values.ts";
+import { assign } from "../state.ts";
+import { couldBeAnything, FETCHED, UNKNOWN } from "../values.ts";
 import { SUBCOMMANDS } from "./catalogue.ts";
 import { judgeTaskName, unknownProgram } from "./unknown.ts";
 
@@ -13,13 +14,14 @@ const REMIT_SCRIPT = /(?:^|\/)(?:remit(?:\.js)?|dist\/hook(?:-main)?\.cjs)$/;
 export function runFile(call: Call, file: string, language?: "shell" | "other", parameters = call.args): void {
   const content = call.content(file);
   call.changes();
-  if (call.locate(file) !== undefined) call.read(file);
+  if (couldBeAnything(basename(file))) call.hidesCode(file);
+  else if (call.locate(file) !== undefined) call.read(file);
   judgeTaskName(call, basename(file).replace(/\.\w+$/, ""));
   if (content === undefined) return;
   const isShell = language ? language === "shell" : !/^#!.*(?:python|node|ruby|perl|php)/.test(content);
   // A file that a build step wrote is no more hidden than one that was there before.
-  if (content === UNKNOWN && !language) return;
-  if (isShell) call.with({ stdin: undefined }).script(content, parameters);
+  if (content === UNKNOWN && language !== "shell") return;
+  if (isShell) call.with({ stdin: undefined, state: assign(call.state, "0", file) }).script(content, parameters);
   else judgeCode(call, content);
 }
 
@@ -29,7 +31,8 @@ function shell(call: Call): string | undefined {
     .options("-o -O --rcfile --init-file", true);
   const [first, ...rest] = options.operands;
   if (options.has("-n")) return void call.read(first ?? "");
-  if (options.has("-c --command")) return call.script(first ?? UNKNOWN, rest.slice(1));
+  if (options.has("-c --command"))
+    return call.with({ state: assign(call.state, "0", rest[0] ?? call.name) }).script(first ?? UNKNOWN, rest.slice(1));
   if (first === undefined || first === "-" || options.has("-s")) {
     return call.with({ stdin: undefined }).script(call.stdin ?? (options.has("-i") ? UNKNOWN : ""), options.operands);
   }
@@ -64,6 +67,8 @@ function interpreter({ code, valued = "" }: Language): Program {
       if (snippets.length === 0 && call.stdin === undefined && /^-(?:v|V|-version)$/.test(args.join()))
         return undefined;
       judgeCode(call, snippets.length > 0 ? snippets.join("\n") : (call.stdin ?? ""), options.operands);
+      if (/process\.env(?![.[])/.test(snippets.join()))
+        for (const path of options.values("--env-file")) call.read(path);
       for (const path of options.operands) {
         if (inPlace) call.write(path);
         else if (isPerlish) call.read(path);
@@ -99,6 +104,9 @@ export const INTERPRETERS: Record<string, Program> = {
   "perl ruby": interpreter({ code: "-e -E", valued: "-I -M -m -r -F" }),
   php: interpreter({ code: "-r", valued: "-d -c -S -t" }),
   "lua luajit rscript julia elixir groovy tclsh expect": interpreter({ code: "-e -c" }),
+  "http.server"(call) {
+    call.read(call.options("-d --directory").value("-d --directory") ?? ".", true);
+  },
   deno(call) {
     const [verb = "", ...rest] = call.args;
     if (verb === "publish") return call.tag("publish");

@@ -5,7 +5,7 @@ import { couldBeAnything, FETCHED, wordsOf } from "../values.ts";
 import { COMMON_TOOLS, type Kind } from "./catalogue.ts";
 import { javascript } from "./interpreters.ts";
 import { judgeSubcommand } from "./subcommands.ts";
-import { judgeTaskName, unknownProgram } from "./unknown.ts";
+import { judgeTaskName, unknownProgram, unlistedProgram } from "./unknown.ts";
 
 const NODE_RULES: [Kind, string][] = [
   ["change", "publish --dry-run"],
@@ -109,6 +109,15 @@ function nodePackages(outer: Call): unknown {
       call.tag("downloaded-code");
     judgeSources(call);
     for (const name of names) call.shell.installed.add(name.replace(/(?<=.)@.*/, ""));
+  } else if (verb === "pkg") {
+    for (const name of names) for (const tag of call.shell.tagsOf(name.replace(/^[^=]*=?/, ""), call)) call.tag(tag);
+  } else if (
+    verb === "run" &&
+    call.name === "yarn" &&
+    names.length > 1 &&
+    !manifestOf(call).scripts?.[names[0] ?? ""]
+  ) {
+    unlistedProgram(call);
   } else if (/^(?:run|run-script|workspace)$/.test(verb)) runScript(call, names[verb === "workspace" ? 1 : 0] ?? "");
   else if (call.name === "npm" || manifestOf(call).scripts?.[verb] !== undefined) runScript(call, verb);
   else if (verb !== "publish" && verb !== "config") {

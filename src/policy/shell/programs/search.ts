@@ -1,9 +1,10 @@
 // Programs that find files. They print a stand-in for the ordinary files, and the guarded ones that they would find.
 import { basename, relative } from "node:path";
 import { globMatches } from "../../../config/glob.ts";
+import { realPath } from "../../resolve-path.ts";
 import type { Call, Program } from "../call.ts";
 import { nameTest } from "../disk.ts";
-import { asLines, couldBeAnything, isKnown, NAME, UNKNOWN } from "../values.ts";
+import { asLines, couldBeAnything, isKnown, linesOf, NAME, UNKNOWN } from "../values.ts";
 import { someLines } from "./text.ts";
 
 /** The guarded files below a folder, spelt from it as the program would print them. */
@@ -188,6 +189,10 @@ function grep(call: Call): string | undefined {
   const listed = paths.flatMap((root) => {
     const folder = call.locate(root);
     if (!recursive || folder === undefined || !disk.isFolder(folder)) {
+      // One of many files, as a pattern or `find` gives them, counts only if a line of it could be printed.
+      const isSpared =
+        paths.length > 1 && folder !== undefined && disk.isGuarded(realPath(folder)) && !wouldPrint(root);
+      if (isSpared) return [];
       call.read(root, recursive);
       return [root];
     }
@@ -199,7 +204,12 @@ function grep(call: Call): string | undefined {
     return [standIn(root), ...hits];
   });
   if (namesOnly || call.args.includes("--files")) return asLines(listed);
-  return options.has("-o -c -n -r --only-matching --replace") ? undefined : someLines(call, paths);
+  const lines = options.has("-o -c -n -r --only-matching --replace") ? undefined : someLines(call, paths);
+  const isDropped = (line: string) =>
+    options.has("-v --invert-match")
+      ? patterns.some((pattern) => pattern.split("|").some((plain) => line.includes(plain.replaceAll("\\.", "."))))
+      : !mayMatch(patterns, line);
+  return lines && asLines(linesOf(lines).filter((line) => !isKnown(line) || patterns.length === 0 || !isDropped(line)));
 }
 
 function ls(call: Call): string | undefined {

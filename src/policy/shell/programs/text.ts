@@ -69,7 +69,8 @@ function awk(call: Call): void {
     `\\bsystem\\s*\\((?:\\s*${text}\\s*\\))?|(?<!\\|)\\|&?\\s*${text}\\s*(?:[;}]|$)|${text}\\s*\\|&?\\s*getline`,
     "g",
   );
-  for (const [, ...found] of program.matchAll(running)) call.script(found.find(Boolean) ?? UNKNOWN);
+  for (const [, ...found] of program.matchAll(running))
+    call.with({ stdin: UNKNOWN }).script(found.find(Boolean) ?? UNKNOWN);
   for (const [, path = ""] of program.matchAll(new RegExp(`\\bprintf?\\b[^;{}>]{0,500}>>?\\s*${text}`, "g")))
     call.write(path);
   for (const [, path = ""] of program.matchAll(new RegExp(`getline[^;{}<]{0,100}<\\s*${text}`, "g"))) call.read(path);

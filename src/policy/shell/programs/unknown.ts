@@ -1,6 +1,21 @@
 import type { Call } from "../call.ts";
 import { couldBeAnything, FETCHED, wordsOf } from "../values.ts";
-import { NOT_SHIPPING, OUTPUT_OPTIONS, REWRITE_OPTIONS, SHIPPING_NAME } from "./catalogue.ts";
+import { NOT_SHIPPING, OFTEN_STARTED, OUTPUT_OPTIONS, REWRITE_OPTIONS, SHIPPING_NAME } from "./catalogue.ts";
+
+const CODE_FILE = /\.(?:jar|java|go|rs|c|cs|dll|wasm|ps1|sh|[cm]?[jt]s|py|rb|pl|php)$/;
+
+/** A program that we know nothing of may be one more way to start another. */
+export function unlistedProgram(call: Call): void {
+  const { args } = call;
+  const starts = wordsOf(OFTEN_STARTED);
+  const at = args.findIndex((arg) => starts.includes(arg.replace(/^\/.*bin\//, "")));
+  if (at >= 0 && at < args.length - 1) call.run(args.slice(at));
+  for (const [index, arg] of args.entries()) {
+    const isCommand = /^--?(?:c|x|exec|cmd|command|run)$/.test(args[index - 1] ?? "");
+    if (isCommand && starts.includes(arg.split(" ")[0] ?? "")) call.script(arg);
+  }
+  unknownProgram(call);
+}
 
 export function judgeTaskName(call: Call, name: string): void {
   if (SHIPPING_NAME.test(name) && !NOT_SHIPPING.test(name)) call.tag(/deploy/i.test(name) ? "deploy" : "publish");
@@ -23,5 +38,6 @@ export function unknownProgram(call: Call, byName = true): void {
     if (outputs.includes(option) && !value.startsWith("-") && !couldBeAnything(value)) call.write(value);
     else if (rewrites && /^(?:\/|\.\.)/.test(arg) && call.shell.disk.stat(call.locate(arg) ?? "")) call.write(arg);
     else call.mention(arg);
+    if (CODE_FILE.test(arg) && call.content(arg)?.includes(FETCHED)) call.tag("downloaded-code");
   }
 }

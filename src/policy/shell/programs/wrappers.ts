@@ -95,6 +95,9 @@ export const STARTERS: Record<string, Program> = {
     const inner = call.in(options.value("-C --directory"));
     for (const file of options.values("-f --file"))
       if (call.content(file) !== undefined) call.hidesCode(`${call.content(file)}${UNKNOWN}`);
+    for (const [, recipe = ""] of inner.content("Makefile")?.matchAll(/^\t[@-]*(.*)/gm) ?? []) {
+      for (const tag of call.shell.tagsOf(recipe, inner)) call.tag(tag);
+    }
     if (options.has("--eval")) call.hidesCode(UNKNOWN);
     if (options.has("-n --dry-run")) return;
     for (const goal of options.operands) {
