@@ -6,7 +6,7 @@ import { parse } from "csv-parse/sync";
 import { createLocalJWKSet, importJWK, importSPKI, jwtVerify } from "jose";
 import { claimsSchema, cloudEventSchema, contractSchema, messageSchema } from "remit-runtime/formats";
 import { verifyExport, verifyMessage } from "remit-runtime/verify";
-import { claimsOf, makeSite, permissive } from "../support/site.ts";
+import { claimsOf, finished, makeSite, permissive, ROOT } from "../support/site.ts";
 import { sha256, sorted } from "./issuer.ts";
 import { ADDRESS, busyRun, CUSTOMER, exported, filesIn, jsonLines, linesOf, refund, supportDesk } from "./support.ts";
 
@@ -235,4 +235,14 @@ test("progress shows on a terminal, and nowhere else", async (t) => {
   );
   assert.match((await site.cli(["verify", "out"], onTerminal)).stderr, /^\rVerifying: \d+%/);
   assert.equal((await site.cli(["verify", "out"])).stderr, "");
+});
+
+test("the audit example catches both edits, and verifies after an erasure", async (t) => {
+  const site = await makeSite(t);
+  const { code, stdout, stderr } = await finished(site.node([join(ROOT, "examples/audit/main.ts")]));
+  assert.equal(code, 0, stderr);
+  assert.match(
+    stdout,
+    /verified, 7 receipts\n.*FAILS.* has only 4\n.*FAILS: receipts.csv was changed.*\n.*verified, 9 receipts\n$/,
+  );
 });

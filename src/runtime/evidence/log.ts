@@ -117,46 +117,23 @@ export async function positionOf(reader: Reader, jti: string): Promise<number | 
   return (await reader.get<{ position: number }>(query, nonce, seq))?.position;
 }
 
-export interface LogFilter {
-  /** Positions, themselves left out. */
-  after?: number | undefined;
-  before?: number | undefined;
-  type?: string | undefined;
-  correlationId?: string | undefined;
-  runId?: string | undefined;
-  /** Times, themselves included. */
-  fromMs?: number | undefined;
-  toMs?: number | undefined;
-  /** Default: 500. */
-  limit?: number | undefined;
-  newestFirst?: boolean | undefined;
-}
-
 const JOINED = `SELECT position, ${COLUMNS} FROM log JOIN records ON records.run_id = log.run_id AND records.seq = log.seq`;
 type LoggedRow = RecordRow & { position: number };
 
-/** One page of the records that `sequence` has logged. */
-export async function readLog(reader: Reader, filter: LogFilter = {}): Promise<LoggedRecord[]> {
-  const tests: [string, SqlValue | undefined][] = [
-    ["position > ?", filter.after ?? -1],
-    ["position < ?", filter.before],
-    ["log.type = ?", filter.type],
-    ["correlation_id = ?", filter.correlationId],
-    ["records.run_id = ?", filter.runId],
-    ["log.at_ms >= ?", filter.fromMs],
-    ["log.at_ms <= ?", filter.toMs],
-  ];
-  const given = tests.filter((test): test is [string, SqlValue] => test[1] !== undefined);
-  const order = `ORDER BY position ${filter.newestFirst ? "DESC" : ""} LIMIT ?`;
-  const query = `${JOINED} WHERE ${given.map(([test]) => test).join(" AND ")} ${order}`;
-  const rows = await reader.all<LoggedRow>(query, ...given.map(([, value]) => value), filter.limit ?? PAGE_ROWS);
+/** The records at the positions from `start` up to `end`. */
+export async function readLog(reader: Reader, start: number, end = start + 1): Promise<LoggedRecord[]> {
+  const rows = await reader.all<LoggedRow>(
+    `${JOINED} WHERE position >= ? AND position < ? ORDER BY position`,
+    start,
+    end,
+  );
   return rows.map(toRecord) as LoggedRecord[];
 }
 
-/** The records at the positions from `start` up to `end`, a page at a time. */
+/** The same, a page at a time. */
 export async function* pagesOfRange(reader: Reader, start: number, end: number): AsyncGenerator<LoggedRecord[]> {
   for (let at = start; at < end; at += PAGE_ROWS) {
-    yield readLog(reader, { after: at - 1, before: Math.min(end, at + PAGE_ROWS) });
+    yield readLog(reader, at, Math.min(end, at + PAGE_ROWS));
   }
 }
 

@@ -76,7 +76,7 @@ export async function replay(core: Core, runId: string, { config }: ReplayOption
   const docs = other ? await runsFrom(core.store, frame.doc.family) : [frame.doc];
   const calls: ReplayedCall[] = [];
   for (const position of await positionsOf(core, docs)) {
-    const [record] = await readLog(core.store, { after: position - 1, before: position + 1 });
+    const [record] = await readLog(core.store, position);
     const call = record && (await replayer.step(record));
     if (call) calls.push(call);
   }

@@ -6,7 +6,7 @@ export const logTables = [
     type TEXT NOT NULL, decision TEXT NOT NULL, correlation_id TEXT, leaf TEXT NOT NULL)`,
   "CREATE UNIQUE INDEX log_by_jti ON log (nonce, seq)",
   "CREATE INDEX log_by_time ON log (at_ms, position)",
-  "CREATE INDEX log_by_type ON log (type, position)",
+  "CREATE INDEX log_reloads ON log (position) WHERE type = 'RunReloaded'",
   "CREATE INDEX log_by_correlation ON log (correlation_id, position) WHERE correlation_id IS NOT NULL",
   // The roots of the full subtrees of 16^tier leaves.
   "CREATE TABLE log_nodes (tier BIGINT NOT NULL, place BIGINT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (tier, place))",

@@ -74,7 +74,7 @@ export async function scopeOfPeriod(
   const end = Math.max(start, next ?? 0);
   const receiptAt = async (position: number) => {
     if (position < 0 || position >= head.size) return undefined;
-    const [record] = await readLog(store, { after: position - 1, before: position + 1 });
+    const [record] = await readLog(store, position);
     if (!record) throw logDamaged(`the record of entry ${position} is gone`);
     return record.receipt;
   };
