@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
+import { createPrivateKey, sign } from "node:crypto";
 import { test } from "node:test";
 import fc from "fast-check";
-import { verifyExport, verifyReceipts } from "remit-runtime/verify";
+import { leafHash, verifyExport, verifyReceipts } from "remit-runtime/verify";
 import { claimsOf, makeSite } from "../support/site.ts";
-import { issuer } from "./issuer.ts";
+import { issuer, sha256 } from "./issuer.ts";
 import { busyRun, exported, linesOf, problemCodes, supportDesk } from "./support.ts";
 
 /** Two interleaved runs across a rotation, as a run's export and a period's, and an export of another store. */
@@ -143,4 +144,46 @@ test("no key counts because the export carries it", async (t) => {
   const { run } = await evidence(t);
   const verification = await verifyExport(run, { keys: issuer("someone").pem });
   assert.deepEqual([problemCodes(verification), verification.receipts], [["INVALID_SIGNATURE"], 0]);
+});
+
+test("not even the key's holder can pass off part of a period as all of it", async (t) => {
+  const site = await makeSite(t);
+  let nowMs = Date.parse("2027-03-01T12:00:00Z");
+  const remit = await site.open(supportDesk(), { now: () => nowMs });
+  for (const runId of ["monday", "tuesday", "wednesday", "thursday"]) {
+    await remit.startRun({ runId });
+    nowMs += 86_400_000;
+  }
+  const { pem: keys } = await remit.keys.export();
+  const key = createPrivateKey(site.env.REMIT_SIGNING_KEY ?? site.read(`${site.home}/keys/root.pem`));
+  const honest = await exported(site, remit, { from: "2027-03-01", to: "2027-03-01" });
+  const receipts = linesOf((await exported(site, remit, { from: "2020-01-01" }))["receipts.jwt"]);
+  const signedAgain = (period, changed = {}) => {
+    const manifest = claimsOf(honest["manifest.jwt"]);
+    Object.assign(manifest.period, period);
+    for (const [name, text] of Object.entries(changed)) manifest.files[name] = sha256(text);
+    const signed = `${honest["manifest.jwt"].split(".")[0]}.${Buffer.from(JSON.stringify(manifest)).toString("base64url")}`;
+    const files = {
+      ...honest,
+      ...changed,
+      "manifest.jwt": `${signed}.${sign(null, Buffer.from(signed), key).toString("base64url")}`,
+    };
+    return verifyExport(files, { keys });
+  };
+  assert.equal((await signedAgain({})).ok, true);
+  const to = "2027-03-04T00:00:00.000Z";
+  assert.match((await signedAgain({ to })).problems[0].message, /does not cover the period/);
+  const hashes = [1, 2].map((index) => Buffer.from(leafHash(receipts[index])).toString("base64"));
+  const hidden = { "inclusion.jsonl": `${JSON.stringify({ start: 1, end: 3, hashes })}\n` };
+  assert.match((await signedAgain({ to, after: receipts[3] }, hidden)).problems[0].message, /has a gap at its entry 1/);
+});
+
+test("an honest export verifies when masking has changed its contract", async (t) => {
+  const site = await makeSite(t);
+  const remit = await site.open(supportDesk());
+  const run = await remit.startRun({ runId: `ghp_${"aB3dE6gH9".repeat(4)}` });
+  await run.finish();
+  const files = await exported(site, remit, { runId: run.id });
+  assert.notEqual(JSON.parse(files["contract.json"]).runId, run.id);
+  assert.deepEqual((await verifyExport(files, { keys: (await remit.keys.export()).pem })).problems, []);
 });

@@ -72,7 +72,13 @@ async function checkContents(session: Session, manifest: Manifest, head: TreeHea
     useEvents ? await session.cursor(FILES.events) : undefined,
     await session.cursor(FILES.payloads),
   );
-  if (period?.before) await inclusion.add(period.before);
+  /** `offset` counts from the period's first receipt. */
+  const place = async (token: string, offset: number) => {
+    const position = await inclusion.add(token);
+    if (!period || position === period.start + offset) return position;
+    return refute("RECEIPTS_MISSING", `the range of the log has a gap at its entry ${period.start + offset}`);
+  };
+  if (period?.before) await place(period.before, -1);
   const count = await readReceipts(files.tokens(FILES.receipts), trust, async (receipt) => {
     const run = refOf(receipt, "remit_run");
     if (runId !== undefined && run !== runId) {
@@ -80,18 +86,14 @@ async function checkContents(session: Session, manifest: Manifest, head: TreeHea
     }
     chains.add(receipt, run);
     await parts.add(receipt);
-    const position = await inclusion.add(receipt.token);
-    if (period && position !== period.start + receipt.number - 1) {
-      throw new Refuted(problemOf(receipt, "RECEIPTS_MISSING", "comes after a gap in the range of the log"));
-    }
-    checkNotRevoked(receipt, position);
+    checkNotRevoked(receipt, await place(receipt.token, receipt.number - 1));
     session.receipts++;
   });
   if (count < manifest.receipts) {
     const message = `the export was signed with ${plural(manifest.receipts, "receipt")}, and has only ${count}`;
     refute("RECEIPTS_MISSING", message, { receipt: count + 1, file: FILES.receipts });
   }
-  if (period?.after) await inclusion.add(period.after);
+  if (period?.after) await place(period.after, count);
   await inclusion.finish(head);
   if (period) checkEdges(period, count, head);
   if (chains.last) await checkProof(chains.last.token, await files.text(FILES.lastProof), trust);
@@ -140,7 +142,7 @@ export async function checkExport(session: Session): Promise<{ summary: string[]
       kept.length > 0
         ? `The log still holds the ${newest} entries that it had at your kept tree head.`
         : "No tree head kept elsewhere was given, so a log rewritten by the key's holder would not show.",
-      `The other ${Object.keys(manifest.files).length} files are as signed, and ${plural(parts.payloads, "payload")} fit the hashes in the receipts.`,
+      `The other ${Object.keys(manifest.files).length} files are as signed. Payloads that fit their receipts' hashes: ${parts.payloads}.`,
       ...links,
     ];
     if (manifest.erasedPolicies.length > 0)

@@ -1,6 +1,5 @@
 // The parts of an export that receipts stand for: events, payloads, contracts and policies.
 import type { CloudEvent } from "../../formats/cloud-event.ts";
-import { contractSchema } from "../../formats/contract.ts";
 import { canonicalJson } from "../../formats/json.ts";
 import { quote } from "../../formats/text.ts";
 import { digestOf } from "../bytes.ts";
@@ -85,25 +84,23 @@ export class Parts {
     }
   }
 
-  #checkContract(file: string, text: string, ownRunId?: string): void {
-    const { runId } = readJson(file, text, contractSchema);
-    const sealed = this.#sealed.get(ownRunId ?? runId);
-    const isOwn = ownRunId === undefined || runId === ownRunId;
-    if (isOwn && (sealed === undefined || sealed === digestOf(canonicalJson(readJson(file, text))))) return;
-    refute(
-      "CONTRACT_MISMATCH",
-      `the contract of run ${quote(ownRunId ?? runId)} is not the one that its receipts bind`,
-      { file },
-    );
+  /** By hash alone, since masking may have changed any text in a contract, its run's id too. */
+  async #checkContracts(files: Files, isOneRun: boolean): Promise<void> {
+    const file = isOneRun ? FILES.contract : FILES.contracts;
+    const given = new Set<string>();
+    for await (const texts of isOneRun ? [[await files.text(file)]] : files.tokens(file)) {
+      for (const text of texts) given.add(digestOf(canonicalJson(readJson(file, text))));
+    }
+    for (const [runId, hash] of this.#sealed) {
+      if (!given.has(hash))
+        refute("CONTRACT_MISMATCH", `the contract of run ${quote(runId)} is not the one that its seal binds`, { file });
+    }
   }
 
   async finish(files: Files, { runId, erasedPolicies }: Manifest, last: Receipt | undefined): Promise<void> {
     if (this.#payloads.line !== undefined)
       refuteFile(FILES.payloads, "has a payload that is out of place, or no receipt's");
-    if (runId !== undefined) this.#checkContract(FILES.contract, await files.text(FILES.contract), runId);
-    for await (const lines of files.tokens(FILES.contracts)) {
-      for (const line of lines) this.#checkContract(FILES.contracts, line);
-    }
+    await this.#checkContracts(files, runId !== undefined);
     for (const hash of erasedPolicies) this.#policies.delete(hash);
     for await (const lines of files.tokens(FILES.policies)) {
       for (const line of lines) this.#policies.delete(digestOf(line));
