@@ -150,9 +150,9 @@ line' '-rf' ':(top)' '*' 'é漢😀' "$(printf 'bad\\377')" 'git~1'; do echo x >
 test("ignored files are covered, and ignored folders when a call names them", async (t) => {
   const files = { ".gitignore": ".env\ndeps/\ncache/\n", ".env": "secret", "deps/a/b.js": "b", "cache/c": "c" };
   const { site, run, call, program } = await start(t, files);
-  await program("rm .env; rm -r cache");
+  await program("rm .env; rm -r cache; mkdir -p new/cache");
   await call("wipe", { path: "deps" }, () => rmSync(join(site.dir, "deps"), { recursive: true }));
-  assert.deepEqual(keptOf(await run.undo(dana)), ["cache no-copy"]);
+  assert.deepEqual(keptOf(await run.undo(dana)), ["cache no-copy", "new/cache ignored"]);
   assert.deepEqual([site.read(".env"), site.read("deps/a/b.js")], ["secret", "b"]);
 });
 

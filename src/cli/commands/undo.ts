@@ -2,6 +2,7 @@ import { plural, visible } from "../../formats/text.ts";
 import type { Run } from "../../runtime/run.ts";
 import type { CompensatingTools } from "../../runtime/workspace/compensations.ts";
 import { previewUndo, type Undo, type UndoOptions, undo } from "../../runtime/workspace/undo.ts";
+import { fallsShort } from "../../tools/workspace/describe.ts";
 import { BY_OPTION, command, personAt } from "../command.ts";
 import { CONFIRM_OPTIONS, changeLines, confirmed, keptLines, printDiffs, printList } from "../file-changes.ts";
 import { print, printJson } from "../output.ts";
@@ -38,7 +39,7 @@ async function undoWithServers(run: Run, preview: Undo, options: UndoOptions): P
 }
 
 const isComplete = ({ kept, compensations }: Undo) =>
-  kept.length === 0 && compensations.every(({ status }) => status === "done");
+  !fallsShort(kept) && compensations.every(({ status }) => status === "done");
 
 export default command({
   usage: ["RUN [--to CALL] [--force] [--diff] [--yes | --dry-run]", "RUN --redo"],

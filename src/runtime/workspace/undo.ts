@@ -1,6 +1,12 @@
 // Taking a run back: its compensations in reverse, then its changes to files. And taking an undo back.
 import { RemitError } from "../../formats/errors.ts";
-import { describeKept, describeMoves, type FileChange, type KeptFile } from "../../tools/workspace/describe.ts";
+import {
+  describeKept,
+  describeMoves,
+  type FileChange,
+  fallsShort,
+  type KeptFile,
+} from "../../tools/workspace/describe.ts";
 import { makeMoves, planReversal, prepareMoves, type Reversal } from "../../tools/workspace/reversal.ts";
 import { endStep, resumeOrBegin, type Step } from "../../tools/workspace/steps.ts";
 import type { Vault } from "../../tools/workspace/vault.ts";
@@ -108,7 +114,7 @@ export async function moveFiles(
   const { receipt } = await seat.amend(async (journal, [frame]) =>
     journal.append(frame, {
       type,
-      codes: [code, result.kept.length > 0 ? "PARTLY_DONE" : "DONE"],
+      codes: [code, fallsShort(result.kept) ? "PARTLY_DONE" : "DONE"],
       person,
       sameInput: { seq: intent.seq, hash: intent.inputHash },
       output: payloadOf([policy], result),
@@ -173,7 +179,7 @@ export async function rollBackRun(seat: Seat): Promise<void> {
   // Another process may have recovered the run meanwhile, and the agent's work since then is to stay.
   if ((await seat.refresh()).doc.state !== "recovering") return;
   const { kept, compensations, cannotUndo } = await undoScope(seat, scope, {});
-  if (kept.length + compensations.length + cannotUndo.length > 0) {
+  if (fallsShort(kept) || compensations.length + cannotUndo.length > 0) {
     throw new RemitError("CONFLICT", `run ${seat.frame.doc.id} could be rolled back only in part`);
   }
 }

@@ -39,6 +39,7 @@ const WHY: Record<KeptBecause, string> = {
   "changed-since": "someone else has changed it since",
   unattributed: "someone else may have made this change",
   "no-copy": "there is no copy: it is too large, unreadable, or a folder that git ignores",
+  ignored: "the run made it, but git ignores it, so what is in it is not known",
   "in-the-way": "someone else's file is in the way",
   failed: "it could not be written",
 };
@@ -79,6 +80,9 @@ export function describeMoves(vault: Vault, moves: Omit<Move, "steps">[], diffs 
     });
   return described.sort(byPath);
 }
+
+/** Whether an undo that keeps these files has fallen short. A build's output, left in place, is no loss. */
+export const fallsShort = (kept: KeptFile[]): boolean => kept.some(({ because }) => because !== "ignored");
 
 export function describeKept(vault: Vault, kept: Kept[]): KeptFile[] {
   const described = kept.map(({ path, because, error }) => ({

@@ -1,5 +1,5 @@
 // Bounds a vault: by age, and by size, for which the oldest steps go first.
-import { existsSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statfsSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RemitError } from "../../formats/errors.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
@@ -9,6 +9,8 @@ import type { Vault } from "./vault.ts";
 
 const TIDY_EVERY_MS = 3_600_000;
 const COPIES_KEPT = 3;
+/** More than is copied between two saves. */
+const LOG_BYTES_MAX = 512e6;
 const hashIn = (column: string) => `substr(${column}, -64)`;
 /** What stands now, and drafts. No pruning frees these. */
 const LIVE = `SELECT ${hashIn("version")} FROM known UNION ALL SELECT ${hashIn("version")} FROM drafts
@@ -34,9 +36,18 @@ function collectGarbage(vault: Vault): void {
   vault.save("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
+/** A copy that filled the disk would leave no room for receipts. It passes through SQLite's log, so it counts twice. */
+function checkDisk({ folder }: Vault, bytes: number): void {
+  const { bavail, bsize } = statfsSync(folder);
+  if (bytes === 0 || bytes + Math.min(bytes, LOG_BYTES_MAX) < bavail * bsize) return;
+  const message = `a copy of ${megabytes(bytes)} does not fit on the disk of ${folder}`;
+  throw new RemitError("STORE_UNAVAILABLE", message, { hint: "make room there" });
+}
+
 /** Drops the oldest steps until `bytes` more fit. Throws, and drops nothing, if they never could. */
 export function makeRoom(vault: Vault, bytes: number): void {
   const { bytesMax } = vault.limits;
+  checkDisk(vault, Math.min(bytes, bytesMax));
   const fits = () => bytesUsed(vault) + bytes <= bytesMax;
   if (bytes === 0 || fits()) return;
   const live = vault.value<number>(`SELECT sum(stored) FROM blobs WHERE hash IN (${LIVE})`) ?? 0;

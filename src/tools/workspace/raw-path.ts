@@ -54,20 +54,29 @@ export function isPlainFolder(folder: RawPath): boolean {
 
 const HAS_DESCRIPTOR_PATHS = existsSync("/proc/self/fd");
 
+const moved = (path: RawPath) => new RemitError("CONFLICT", `${quote(fromRaw(path))} now leads somewhere else`);
+
+/** Throws unless `descriptor` is open on this very path, with no symbolic link on the way. */
+export function checkOpened(descriptor: number, path: RawPath): void {
+  const plain = HAS_DESCRIPTOR_PATHS
+    ? readlinkSync(`/proc/self/fd/${descriptor}`, "latin1") === path
+    : isPlainFolder(path);
+  if (!plain) throw moved(path);
+}
+
 /**
  * Runs `work` with a name for `folder` that keeps leading there, even if a part of its path is swapped for a link
  * meanwhile. Only Linux has such names; elsewhere the folder is checked just before.
  */
 export function inFolder<Result>(folder: RawPath, work: (pinned: RawPath) => Result): Result {
-  const moved = () => new RemitError("CONFLICT", `${quote(fromRaw(folder))} now leads somewhere else`);
   if (!HAS_DESCRIPTOR_PATHS) {
-    if (!isPlainFolder(folder) && statsOf(folder)) throw moved();
+    if (!isPlainFolder(folder) && statsOf(folder)) throw moved(folder);
     return work(folder);
   }
   const descriptor = openSync(forSystem(folder), constants.O_RDONLY | constants.O_DIRECTORY);
   const pinned = `/proc/self/fd/${descriptor}`;
   try {
-    if (readlinkSync(pinned, "latin1") !== folder) throw moved();
+    checkOpened(descriptor, folder);
     return work(pinned);
   } catch (error) {
     if (error instanceof Error) error.message = error.message.replaceAll(pinned, fromRaw(folder));

@@ -26,7 +26,7 @@ export interface Move {
   inferred?: boolean;
 }
 
-export type KeptBecause = "changed-since" | "unattributed" | "no-copy" | "in-the-way" | "failed";
+export type KeptBecause = "changed-since" | "unattributed" | "no-copy" | "ignored" | "in-the-way" | "failed";
 
 export interface Kept {
   path: RawPath;
@@ -145,7 +145,8 @@ export async function planReversal(vault: Vault, steps: Step[], force: boolean):
     const undone = changes.slice(0, count);
     const inferred = undone.some(({ named }) => !named);
     if (count > 0) reversal.moves.push({ path, from, to, steps: undone.map(({ step }) => step), inferred });
-    if (because) reversal.kept.push({ path, because });
+    const isLitter = current === IGNORED && changes.at(-1)?.old === ABSENT;
+    if (because) reversal.kept.push({ path, because: isLitter ? "ignored" : because });
     await breathe();
   }
   return withoutBlocked(reversal);

@@ -69,9 +69,11 @@ async function* filesBelow(start: RawPath, { tree, ignored, isHidden }: Surround
   }
 }
 
-function textAt(tree: Tree, path: RawPath): string | undefined {
+/** Empty for a binary file, and for one without the bytes of `needle`. */
+function textAt(tree: Tree, path: RawPath, needle: Buffer | undefined): string | undefined {
   try {
     const bytes = tree.read(path, SEARCHED_BYTES_MAX);
+    if (needle && !bytes.includes(needle)) return "";
     return bytes.subarray(0, 8000).includes(0) ? "" : new TextDecoder().decode(bytes).replaceAll("\r\n", "\n");
   } catch (error) {
     return codeOf(error) === "ENOENT" ? "" : undefined;
@@ -83,16 +85,17 @@ export async function searchTree(start: RawPath, query: Query, around: Surroundi
   const { glob, limit = 200 } = query;
   const find = query.query === undefined ? undefined : await finderOf(query);
   const fits = glob === undefined ? undefined : picomatch(glob.replace(/^\.\//, ""), { dot: true });
+  const needle = query.regex || query.ignoreCase ? undefined : Buffer.from(query.query ?? "");
   const results: string[] = [];
   let unread = 0;
   for await (const path of filesBelow(start, around)) {
     around.signal.throwIfAborted();
     const name = shownPath(path, around.workspace);
     if (fits && ![name, shownPath(path, start), fromRaw(nameOf(path))].some((one) => fits(one))) continue;
-    const text = find ? textAt(around.tree, path) : "";
+    const text = find ? textAt(around.tree, path, needle) : "";
     if (!find) results.push(name);
     else if (text === undefined) unread++;
-    else if (find(text) >= 0) {
+    else if (text !== "" && find(text) >= 0) {
       for (const [index, line] of around.mask(text).split("\n").entries()) {
         const at = results.length > limit ? -1 : find(line);
         if (at < 0) continue;

@@ -2,7 +2,7 @@
 import { accessSync, constants, fstatSync, readFileSync } from "node:fs";
 import { type Entry, entriesOf, putFile, removeEntry, withFile } from "./disk.ts";
 import type { Draft, Staged } from "./draft.ts";
-import { atPath, forSystem, inFolder, nameOf, parentOf, type RawPath, statsOf } from "./raw-path.ts";
+import { checkOpened, forSystem, inFolder, nameOf, parentOf, type RawPath, statsOf } from "./raw-path.ts";
 import { ABSENT, bytesOf, isFile, isFolder } from "./versions.ts";
 
 export const READ_BYTES_MAX = 32 * 1024 * 1024;
@@ -22,12 +22,13 @@ export class Tree {
 
   read(path: RawPath, bytesMax = READ_BYTES_MAX): Buffer {
     const readAll = (descriptor: number) => {
+      checkOpened(descriptor, path);
       const stats = fstatSync(descriptor);
       if (!stats.isFile()) throw new Error("it is not a regular file");
       if (stats.size > bytesMax) throw new Error(`it is larger than ${bytesMax / 1024 / 1024} MiB`);
       return readFileSync(descriptor);
     };
-    return atPath(path, (pinned) => withFile(pinned, readAll));
+    return withFile(path, readAll);
   }
 
   write(path: RawPath, bytes: Uint8Array): void {

@@ -2,7 +2,7 @@
 import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
-import { codeOf, RemitError } from "../../formats/errors.ts";
+import { RemitError } from "../../formats/errors.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
 import { breathe } from "./disk.ts";
 import { exclusively } from "./mutex.ts";
@@ -80,7 +80,9 @@ function connect(path: string): Connection {
     } else if (format !== FORMAT) {
       throw new RemitError("STORE_UNAVAILABLE", `${path} has format ${format}`, { hint: "upgrade remit-runtime" });
     }
-    database.exec("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4194304");
+    database.exec(
+      "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000; PRAGMA journal_size_limit = 4194304",
+    );
   } catch (error) {
     database.close();
     throw error;
@@ -123,12 +125,8 @@ export class Vault {
         const result = await work(new Vault(place, folder, connection));
         database.exec("COMMIT");
         return result;
-      } catch (error) {
-        if (database.isTransaction) database.exec("ROLLBACK");
-        // A copy that filled the disk would otherwise keep it full, and leave no room for the denial's receipt.
-        if (codeOf(error) === "ERR_SQLITE_ERROR") database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
-        throw error;
       } finally {
+        if (database.isTransaction) database.exec("ROLLBACK");
         connection.timer = setTimeout(disconnect, IDLE_MS, path).unref();
       }
     });

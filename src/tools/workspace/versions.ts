@@ -1,5 +1,5 @@
 // A version is what stands at a path, as one short text. The contents of a file are kept under their SHA-256.
-import { createHash } from "node:crypto";
+import { createHash, type Hash } from "node:crypto";
 import { chmodSync, readlinkSync, readSync, type Stats } from "node:fs";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { codeOf, RemitError } from "../../formats/errors.ts";
@@ -27,7 +27,7 @@ export const fileVersion = (mode: number, hash: string): Version => `f${(mode & 
 
 const CHUNK_BYTES = 1024 * 1024;
 /** Packing a smaller chunk costs more time than it saves room. */
-const PACKED_BYTES_MIN = 2048;
+const PACKED_BYTES_MIN = 8192;
 /** A file may change again within one tick of its file system's clock, and look the same. */
 export const SETTLED_MS = 2100;
 const buffer = Buffer.allocUnsafeSlow(CHUNK_BYTES);
@@ -41,31 +41,27 @@ export const sizeOf = (vault: Vault, version: Version): number => blobOf(vault, 
 export const isRestorable = (vault: Vault, version: Version): boolean =>
   version === ABSENT || isFolder(version) || blobOf(vault, hashOf(version)) !== undefined;
 
-/** Keeps contents, unless the vault has them. Returns their hash. */
-export function keep(vault: Vault, chunks: Iterable<Uint8Array>): string {
+/** Stores chunks as a new blob. `hashAfter` is asked once they are all read; if it gives nothing, they are dropped. */
+function store(vault: Vault, chunks: Iterable<Uint8Array>, hashAfter: () => string | undefined): void {
   const id = (vault.value<number>("SELECT max(blob) FROM chunks") ?? 0) + 1;
-  const hasher = createHash("sha256");
   const total = { chunks: 0, size: 0, stored: 0 };
-  const add = (data: Uint8Array) => {
-    vault.run("INSERT INTO chunks VALUES (?, ?, ?)", id, total.chunks++, data);
-    total.stored += data.length;
-  };
   for (const chunk of chunks) {
-    hasher.update(chunk);
-    total.size += chunk.length;
     const packed = chunk.length >= PACKED_BYTES_MIN;
-    add(Buffer.concat([Buffer.of(Number(packed)), packed ? deflateRawSync(chunk, { level: 1 }) : chunk]));
+    const data = Buffer.concat([Buffer.of(Number(packed)), packed ? deflateRawSync(chunk, { level: 1 }) : chunk]);
+    vault.run("INSERT INTO chunks VALUES (?, ?, ?)", id, total.chunks++, data);
+    total.size += chunk.length;
+    total.stored += data.length;
   }
-  if (total.chunks === 0) add(Buffer.of(0));
-  const hash = hasher.digest("hex");
-  if (blobOf(vault, hash)) vault.run("DELETE FROM chunks WHERE blob = ?", id);
-  else vault.run("INSERT INTO blobs VALUES (?, ?, ?, ?)", id, hash, total.size, total.stored);
-  return hash;
+  const hash = hashAfter();
+  if (hash) vault.run("INSERT INTO blobs VALUES (?, ?, ?, ?)", id, hash, total.size, total.stored);
+  else vault.run("DELETE FROM chunks WHERE blob = ?", id);
 }
 
+/** Keeps contents, unless the vault has them. Returns their hash. */
 export function keepBytes(vault: Vault, bytes: Uint8Array): string {
   const hash = sha256Hex(bytes);
-  return blobOf(vault, hash) ? hash : keep(vault, [bytes]);
+  if (!blobOf(vault, hash)) store(vault, [bytes], () => hash);
+  return hash;
 }
 
 /** Throws, after the last chunk, if the copy is damaged. */
@@ -84,28 +80,38 @@ export function* contentsOf(vault: Vault, version: Version): Generator<Uint8Arra
 
 export const bytesOf = (vault: Vault, version: Version): Buffer => Buffer.concat([...contentsOf(vault, version)]);
 
-function* chunksOf(descriptor: number): Generator<Uint8Array> {
+/** Starts with a chunk even for an empty file. Each chunk is good until the next is read. */
+function* chunksOf(descriptor: number, hasher: Hash): Generator<Uint8Array> {
   for (let at = 0, count = 1; count > 0; at += count) {
     count = readSync(descriptor, buffer, 0, CHUNK_BYTES, at);
-    if (count > 0) yield buffer.subarray(0, count);
+    hasher.update(buffer.subarray(0, count));
+    if (count > 0 || at === 0) yield buffer.subarray(0, count);
   }
 }
 
 function hashFile(vault: Vault, descriptor: number, stats: Stats, copy: boolean): string {
   if (stats.size < CHUNK_BYTES) {
     const bytes = buffer.subarray(0, readSync(descriptor, buffer, 0, CHUNK_BYTES, 0));
-    if (bytes.length < CHUNK_BYTES) return copy ? keepBytes(vault, bytes) : sha256Hex(bytes);
+    if (bytes.length === stats.size) return copy ? keepBytes(vault, bytes) : sha256Hex(bytes);
   }
-  const hasher = createHash("sha256");
-  for (const chunk of chunksOf(descriptor)) hasher.update(chunk);
-  const hash = hasher.digest("hex");
-  return copy && !blobOf(vault, hash) ? keep(vault, chunksOf(descriptor)) : hash;
+  const looking = createHash("sha256");
+  for (const _ of chunksOf(descriptor, looking));
+  let hash = looking.digest("hex");
+  if (!copy || blobOf(vault, hash)) return hash;
+  // The file may have changed between the two readings.
+  const copying = createHash("sha256");
+  store(vault, chunksOf(descriptor, copying), () => {
+    hash = copying.digest("hex");
+    return blobOf(vault, hash) ? undefined : hash;
+  });
+  return hash;
 }
 
 /** One pass over some paths. With `copy`, it keeps the contents of each version that it reads. */
 export class Survey {
   readonly #vault: Vault;
   readonly #copy: boolean;
+  readonly #unseen = new Set<RawPath>();
   readonly #plain = new Map<RawPath, boolean>();
 
   constructor(vault: Vault, { copy }: { copy: boolean }) {
@@ -126,6 +132,7 @@ export class Survey {
   }
 
   #remembered(path: RawPath, stats: Stats): Version | undefined {
+    if (this.#unseen.has(path)) return undefined;
     const query = "SELECT version FROM seen WHERE path = ? AND look = ?";
     const version = this.#vault.value<Version>(query, path, lookOf(stats));
     return version && (!this.#copy || isRestorable(this.#vault, version)) ? version : undefined;
@@ -134,6 +141,7 @@ export class Survey {
   /** The most room that reading this path's version can take. */
   bytesNeeded(path: RawPath, stats: Stats | undefined): number {
     const copied = stats?.isFile() && stats.size <= this.#vault.limits.fileBytesMax && !this.#remembered(path, stats);
+    if (copied) this.#unseen.add(path);
     return copied ? (stats?.size ?? 0) : 0;
   }
 
@@ -177,9 +185,14 @@ export function restore(vault: Vault, path: RawPath, version: Version, scratch?:
   }
 }
 
-/** An order in which paths can be restored: what goes, deepest first; then files; last, the modes of folders. */
+/**
+ * An order in which paths can be restored: folders are opened, from the top; what goes is removed, from the bottom;
+ * files are written; and last, new and read-only folders get their modes.
+ */
 export function inRestoreOrder<Move extends { path: RawPath; from: Version; to: Version }>(moves: Move[]): Move[] {
-  const turn = ({ from, to }: Move) =>
-    to === ABSENT ? 0 : !isFolder(to) ? 2 : from !== ABSENT && !isFolder(from) ? 1 : 3;
-  return moves.toSorted((a, b) => turn(a) - turn(b) || (a.path < b.path ? 1 : -1));
+  const turnOf = ({ from, to }: Move) => {
+    if (!isFolder(to)) return to === ABSENT ? 1 : 2;
+    return from !== ABSENT && (!isFolder(from) || (modeOf(to) & 0o700) === 0o700) ? 0 : 3;
+  };
+  return moves.toSorted((a, b) => turnOf(a) - turnOf(b) || (a.path < b.path === (turnOf(a) === 0) ? -1 : 1));
 }
