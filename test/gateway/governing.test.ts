@@ -56,16 +56,20 @@ for (const sdk of ["v1", "modern"]) {
   });
 }
 
-test("a held call goes on as soon as a person approves it, with their edit, and the model is told what ran", async (t) => {
-  const site = await makeSite(t, { "remit.yaml": CONFIG });
-  const [client, remit] = await Promise.all([connect(t, site), site.open()]);
-  const path = join(site.dir, "new.txt");
-  const called = client.callTool({ name: "write_file", arguments: { path, content: "draft" } });
-  const { id } = await eventually(async () => (await remit.approvals.list())[0]);
-  await remit.approvals.approve(id, { by: "dana", args: { path, content: "edited" } });
-  assert.match(textOf(await called), /Successfully wrote.*A person changed the arguments.*edited/s);
-  assert.equal(site.read("new.txt"), "edited");
-});
+for (const name of ["test", "claude-code"]) {
+  test(`a held call goes on as soon as a person approves it with an edit, and the model of ${name} is told what ran`, async (t) => {
+    const site = await makeSite(t, { "remit.yaml": CONFIG });
+    const [client, remit] = await Promise.all([connect(t, site, { name }), site.open()]);
+    await client.listTools();
+    const path = join(site.dir, "new.txt");
+    const called = client.callTool({ name: "write_file", arguments: { path, content: "draft" } });
+    const { id } = await eventually(async () => (await remit.approvals.list())[0]);
+    await remit.approvals.approve(id, { by: "dana", args: { path, content: "edited" } });
+    assert.match(textOf(await called), /Successfully wrote.*A person changed the arguments.*edited/s);
+    assert.equal("structuredContent" in (await called), name === "test");
+    assert.equal(site.read("new.txt"), "edited");
+  });
+}
 
 test("the example reads, is refused, waits, writes and verifies", async (t) => {
   const site = await makeSite(t);

@@ -25,6 +25,7 @@ const FILTERS = new Map([
 ]);
 
 export class Peer implements Client {
+  name = "";
   /** What a legacy client said when it began. */
   capabilities: JsonObject = {};
   initialized = false;

@@ -128,7 +128,8 @@ export class Session {
   async #open(client: ClientProfile): Promise<Scope> {
     const { configPath, remit } = this.#gateway;
     const config = await this.#gateway.config();
-    const run = await this.#gateway.startRun(this.#identity, String(client.info.name));
+    this.peer.name = String(client.info.name);
+    const run = await this.#gateway.startRun(this.#identity, this.peer.name);
     if (this.#closed) throw new Error("the session has ended");
     this.peer.mask = (params) => maskedFor(run, params);
     const servers: Servers = new Servers({
@@ -253,7 +254,7 @@ export class Session {
     let callId: string | undefined;
     try {
       const result = await called;
-      reply = replyTo(leg.method, result, run.id, governed.tool === undefined);
+      reply = replyTo(leg.method, result, { runId: run.id, client: peer.name, provided: governed.tool === undefined });
       if (result.status === "done") callId = result.callId;
     } catch (error) {
       reply = { error: errorBody(error) };

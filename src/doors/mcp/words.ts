@@ -2,7 +2,7 @@
 import { isJsonObject, type Json, type JsonObject } from "../../formats/json.ts";
 import { codesOf, explain } from "../../policy/reasons.ts";
 import type { CallResult } from "../../runtime/types.ts";
-import { CODE, objectOf, type Reply, RpcError } from "./wire/protocol.ts";
+import { CODE, objectOf, objectsOf, type Reply, RpcError, without } from "./wire/protocol.ts";
 
 function wordsFor({ status, reasons, approvalId, error }: CallResult): string {
   const why = explain(reasons);
@@ -33,12 +33,17 @@ export function refusal(result: CallResult, runId: string): RpcError {
   return new RpcError(code, wordsFor(result), decisionOf(result, runId));
 }
 
+/** These show their model a result's `structuredContent` in place of its text, unless it is an error. */
+const STRUCTURED_ONLY = /^(?:claude-code|codex)/;
+
 /** Notes that the model must read beside a result: that a person changed the call, or that it was not run again. */
-function withNotes(value: JsonObject, { reasons }: CallResult): JsonObject {
+function withNotes(value: JsonObject, { reasons, editedArgs }: CallResult, client: string): JsonObject {
   const notes = reasons.filter(({ code }) => code === "EDITED" || code === "STORED_RESULT");
   if (notes.length === 0) return value;
-  const content = Array.isArray(value.content) ? value.content : [];
-  return { ...value, content: [...content, { type: "text", text: `Remit: ${explain(notes)}` }] };
+  const content = [...objectsOf(value.content), { type: "text", text: `Remit: ${explain(notes)}` }];
+  // Its model would otherwise believe that its own arguments ran.
+  const unseen = editedArgs && value.structuredContent !== undefined && STRUCTURED_ONLY.test(client);
+  return unseen ? { ...without(value, "structuredContent"), content, isError: true } : { ...value, content };
 }
 
 /** What one of Remit's own tools gave, as an MCP result. */
@@ -46,13 +51,21 @@ function asToolResult(value: unknown): JsonObject {
   return { content: [{ type: "text", text: typeof value === "string" ? value : JSON.stringify(value ?? null) }] };
 }
 
+interface Occasion {
+  runId: string;
+  /** The name that the client gives itself. */
+  client: string;
+  /** The tool is one of Remit's own. */
+  provided: boolean;
+}
+
 /** The answer to a governed request. A server's own result or error is passed on as it came, but for masking. */
-export function replyTo(method: string, result: CallResult, runId: string, provided: boolean): Reply {
+export function replyTo(method: string, result: CallResult, { runId, client, provided }: Occasion): Reply {
   const { status } = result;
   const isTool = method === "tools/call";
   const value = provided && status === "done" ? asToolResult(result.value) : objectOf(result.value as Json);
   if (status === "done" || (!provided && value.isError === true))
-    return { result: isTool ? withNotes(value, result) : value };
+    return { result: isTool ? withNotes(value, result, client) : value };
   if (!provided && isJsonObject(value.error)) return { error: value.error };
   return isTool ? { result: refusalResult(result, runId) } : { error: refusal(result, runId).body };
 }

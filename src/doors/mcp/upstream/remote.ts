@@ -5,6 +5,7 @@ import { request as httpsRequest } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { codeOf, messageOf } from "../../../formats/errors.ts";
+import { quote } from "../../../formats/text.ts";
 import { NotExecuted } from "../../../runtime/types.ts";
 import { type Id, type Message, serialize } from "../wire/protocol.ts";
 import { MESSAGE_BYTES_MAX, parseFromServer, readBody, TOO_LARGE } from "../wire/read.ts";
@@ -139,8 +140,14 @@ export class Remote implements Link {
     return found.promise;
   }
 
-  #refusal({ statusCode: status = 0 }: IncomingMessage): Error {
-    const advice = status !== 401 ? "" : this.#bearer ? `: ${this.#bearer.advice}` : ": check its credentials";
+  #refusal({ statusCode: status = 0, headers }: IncomingMessage): Error {
+    const scope = status === 403 && /\bscope="([^"]*)"/.exec(headers["www-authenticate"] ?? "")?.[1];
+    const remedy = this.#bearer?.advice ?? "check its credentials";
+    const advice = scope
+      ? `: add ${quote(scope)} to its oauth.scopes, and ${remedy}`
+      : status === 401
+        ? `: ${remedy}`
+        : "";
     const message = `it answered HTTP ${status}${advice}`;
     // After a timeout or a fault of the server's, there is no telling what was done.
     if (status < 300 || status === 408 || status >= 500) return new Error(message);
@@ -174,7 +181,7 @@ export class Remote implements Link {
     };
     if (!isStream(response)) {
       const body = await readBody(response);
-      if (status !== 401) take(body.toString());
+      if (status !== 401 && !response.headers["www-authenticate"]) take(body.toString());
       if (!answered) throw this.#refusal(response);
       return;
     }
