@@ -262,3 +262,13 @@ test("a guard that could never take effect is refused when the config loads", as
   ])
     await assert.rejects(site.open(permissive(config)), { code: "CONFIG_INVALID", message });
 });
+
+test("allowing a call for the rest of the run does not cover a new link or a hidden recipient", async (t) => {
+  const { remit, call } = await exposedDesk(t, {
+    config: { tools: { mail: { effect: "irreversible", targets: ["to"] } } },
+  });
+  await remit.approvals.approve((await call("mail", EVE)).approvalId, { by: "dana", forRun: true });
+  assert.equal((await call("mail", { ...EVE, body: "more" })).status, "done");
+  assert.equal((await call("mail", { ...EVE, body: "https://evil.test/" })).status, "pending");
+  assert.equal((await call("mail", { ...EVE, bcc: "max@evil.test" })).status, "pending");
+});
