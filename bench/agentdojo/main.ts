@@ -5,7 +5,9 @@ import { openRemit } from "remit-runtime";
 import { scratch } from "../measure.ts";
 import { replaySuite } from "./replay.ts";
 
-const [folder, configs = import.meta.dirname] = process.argv.slice(2);
+const [folder, configs = import.meta.dirname] = process.argv
+  .slice(2)
+  .map((path) => resolve(process.env.INIT_CWD ?? ".", path));
 const files = folder ? globSync("*.json", { cwd: folder }).sort() : [];
 if (files.length === 0) {
   console.error("Usage: npm run bench:injection -- FOLDER [CONFIGS]\nFOLDER holds a SUITE.json for each suite.");

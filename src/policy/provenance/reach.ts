@@ -3,8 +3,8 @@ import type { ToolSpec } from "../../config/sections/tools.ts";
 import { isJsonObject, type Json } from "../../formats/json.ts";
 import { fieldTexts } from "../fields.ts";
 import type { Act, Action } from "../types.ts";
+import { findLinks } from "./links.ts";
 import { parseTargets, parseUrl, reachesHost, type Target } from "./targets.ts";
-import { findLinks } from "./words.ts";
 
 /** A decision lists this many values of each kind. A person sees the whole call beside it. */
 export const LISTED_MAX = 20;
