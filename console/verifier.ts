@@ -1,4 +1,5 @@
 // Verifies what a person has dropped on the page, with the same code as `remit verify`. Nothing is uploaded.
+import "./no-eval.ts";
 import { unzipSync } from "fflate";
 import { type Source, type Verification, type VerifyOptions, verify } from "../src/ledger/index.ts";
 

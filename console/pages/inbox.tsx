@@ -10,7 +10,7 @@ import { UnknownNotice } from "./unknown.tsx";
 export const INBOX_MAX = 200;
 
 function Entry({ approval, current }: { approval: Approval; current: boolean }) {
-  const { id, tool, args, subject, effect, askedAt } = approval;
+  const { id, tool, args, acts, subject, effect, askedAt } = approval;
   return (
     <li>
       <a href={linkTo("inbox", id)} aria-current={current ? "true" : undefined}>
@@ -21,7 +21,14 @@ function Entry({ approval, current }: { approval: Approval; current: boolean }) 
           <Ago at={askedAt} />
         </span>
         <span class="glimpse">
-          <Text value={glimpse(args) || "No arguments"} />
+          <Text
+            value={
+              glimpse(
+                args,
+                acts.flatMap((act) => act.targets),
+              ) || "No arguments"
+            }
+          />
         </span>
         <span class="row">
           <Text value={subject} />

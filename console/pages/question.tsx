@@ -196,9 +196,9 @@ export function Question({ approval, onAnswered }: Props) {
             </span>
           </p>
           <div class="title">
-            <h2 class="tool">
+            <h1 class="tool">
               <Text value={tool} />
-            </h2>
+            </h1>
             <Status of={effect} />
             {people > 1 && (
               <Badge>
@@ -223,16 +223,16 @@ export function Question({ approval, onAnswered }: Props) {
             </button>
           </div>
         )}
-        <h3>Why it is held</h3>
+        <h2>Why it is held</h2>
         <Reasons reasons={reasons} />
         <Reach key={approval.revision} approval={approval} />
-        <h3>{askedArgs ? "Arguments, as a person edited them" : "Arguments"}</h3>
+        <h2>{askedArgs ? "Arguments, as a person edited them" : "Arguments"}</h2>
         <div class="panel">
           {args ? <Value value={args} marked={doubted} /> : <p class="value">They have been erased.</p>}
         </div>
         {askedArgs && (
           <>
-            <h3>What the agent asked for</h3>
+            <h2>What the agent asked for</h2>
             <div class="panel">
               <Value value={askedArgs} />
             </div>

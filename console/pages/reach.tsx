@@ -21,7 +21,7 @@ export function Reach({ approval: { id, revision, acts } }: { approval: Approval
   if (parts.length + paths.length === 0) return null;
   return (
     <>
-      <h3>What it would touch</h3>
+      <h2>What it would touch</h2>
       <ul class="panel touched">
         {parts.map(({ text = "", effect }, index) => (
           <li key={index}>
@@ -31,7 +31,7 @@ export function Reach({ approval: { id, revision, acts } }: { approval: Approval
         {paths.map(({ path, access, recursive }, index) => (
           <li key={`${index}${path}`}>
             <Badge tone={access === "delete" ? "bad" : access === "write" ? "info" : "plain"}>{words(access)}</Badge>
-            <Code value={path} /> {recursive && "and all below it"}
+            <Code value={path} /> {recursive && parts.length > 0 && <small>and all below it</small>}
           </li>
         ))}
       </ul>

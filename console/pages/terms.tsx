@@ -26,7 +26,12 @@ export function Budgets({ run: { spent, budgets, state, startedAt, activeAt } }:
     ["Model calls", spent.modelCalls, budgets.maxModelCalls, number],
     ["Tokens", spent.tokens, budgets.maxTokens, number],
     ["Model cost", spent.cost, budgets.maxCost, (dollars: number) => `$${dollars.toFixed(2)}`],
-    ["Time", seconds, budgets.maxDurationSeconds, (amount: number) => duration(amount * 1000)],
+    [
+      "Time",
+      seconds,
+      budgets.maxDurationSeconds,
+      (amount: number) => duration(amount * 1000, amount < 3600 && amount >= 600 ? 1 : 2),
+    ],
   ] as const;
   return (
     <ul class="tiles" aria-label="Budgets">

@@ -62,10 +62,13 @@ function LongText({ value, marked }: { value: string; marked: readonly string[] 
   );
 }
 
-/** An object's short members come first, so that a long text cannot push a recipient out of view. */
-function membersOf(value: JsonObject | Json[]): [string, Json][] {
+/** An object's `targets` come first, then its short members, so that a long text cannot push a recipient out of view. */
+function membersOf(value: JsonObject | Json[], targets: readonly string[]): [string, Json][] {
   if (Array.isArray(value)) return Object.entries(value);
-  const bulk = (member: Json) => Math.floor(Math.log2(1 + textOf(member).length / 40));
+  const bulk = (member: Json) =>
+    [member].flat().some((item) => targets.includes(textOf(item)))
+      ? -1
+      : Math.floor(Math.log2(1 + textOf(member).length / 40));
   const sized = Object.entries(value).map((entry) => ({ entry, bulk: bulk(entry[1]) }));
   return sized.sort((a, b) => a.bulk - b.bulk).map(({ entry }) => entry);
 }
@@ -74,7 +77,7 @@ function membersOf(value: JsonObject | Json[]): [string, Json][] {
 export function Value({ value, marked = [], depth = 0 }: { value: Json; marked?: readonly string[]; depth?: number }) {
   const [whole, setWhole] = useState(false);
   const nested = typeof value === "object" && value !== null && !isExactNumber(value);
-  const members = nested && depth < SHOWN_DEPTH ? membersOf(value) : [];
+  const members = nested && depth < SHOWN_DEPTH ? membersOf(value, marked) : [];
   if (members.length === 0) {
     // Text that could pass for another kind of value keeps its quotes.
     const plain = typeof value === "string" && !/^(\s*|-?[\d.]+|true|false|null|[[{].*[\]}])$/.test(value);
@@ -105,9 +108,9 @@ export function Value({ value, marked = [], depth = 0 }: { value: Json; marked?:
 }
 
 /** The start of a call's arguments, for a list. */
-export function glimpse(args: Json | undefined): string {
+export function glimpse(args: Json | undefined, targets: readonly string[] = []): string {
   const parts = isJsonObject(args)
-    ? membersOf(args).map(([name, value]) => `${name}: ${textOf(value).slice(0, 80)}`)
+    ? membersOf(args, targets).map(([name, value]) => `${name}: ${textOf(value).slice(0, 80)}`)
     : [];
   return parts
     .join(", ")

@@ -79,6 +79,14 @@ test("a command that changes nothing still has an event, which allows nothing", 
   assert.deepEqual(types(await agent.events({ correlationId: "resume" })), ["CommandAnswered"]);
 });
 
+test("a repeated proposal is not admitted once its run has been stopped", async (t) => {
+  const { agent, approver } = await makeService(t);
+  const { runId } = await agent.send("StartRun");
+  assert.equal((await agent.send("ProposeAction", { runId, tool: "note" }, "c")).status, "admitted");
+  await approver.send("TerminateRun", { runId });
+  assert.equal((await agent.send("ProposeAction", { runId, tool: "note" }, "c")).status, "unknown");
+});
+
 test("commands sent twice, in any order and at once, leave one record each", async (t) => {
   const { agent } = await makeService(t);
   const repeats = fc.array(fc.nat(7), { minLength: 1, maxLength: 24 });

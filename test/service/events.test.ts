@@ -54,8 +54,10 @@ test("events of every door are listed in one order, by page and by filter", asyn
 });
 
 test("a stream starts at the present, shows other processes' events, and resumes with no gap", async (t) => {
-  const { site, agent, auditor } = await makeService(t);
+  const { site, service, agent, auditor } = await makeService(t);
   const { runId } = await agent.send("StartRun");
+  await auditor.request("HEAD", "/events/stream");
+  await eventually(() => service.listeners === 0);
   const first = await auditor.stream();
   const awaited = await agent.stream({ correlationId: "later" });
   await agent.send("ProposeAction", { runId, tool: "note" }, "later");

@@ -1,4 +1,4 @@
-// A day at a support desk, for the console to show. `node test/service/scene.ts DIR` saves screenshots of it.
+// A day at a support desk, for the console to show. `node test/service/scene.ts DIR [inbox-light ...]` saves screenshots of it.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { chromium } from "playwright-core";
@@ -97,15 +97,16 @@ if (import.meta.main) {
     evidence: "evidence",
     memory: "memory",
   };
-  const looks = { light: [1280, 720, "light"], dark: [1280, 720, "dark"], phone: [390, 800, "light"] };
+  const looks = { light: [1200, 600, "light"], dark: [1280, 720, "dark"], phone: [390, 800, "light"] };
   for (const [look, [width, height, colorScheme]] of Object.entries(looks)) {
     const page = await browser.newPage({ viewport: { width, height }, colorScheme });
     page.on("pageerror", console.error);
     await page.goto(await service.link({ name: "dana", role: "approver" }));
     await page.locator(".queue").waitFor();
     for (const [name, path] of Object.entries(pages)) {
+      if (process.argv.length > 3 && !process.argv.includes(`${name}-${look}`)) continue;
       await page.goto(`${service.url}/#/${path}`);
-      await page.waitForTimeout(900);
+      await page.waitForTimeout(1500);
       await page.screenshot({ path: join(process.argv[2], `${name}-${look}.png`) });
     }
   }

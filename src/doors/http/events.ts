@@ -1,5 +1,5 @@
 // Events, as a list and as a stream. Both follow the log, whose positions have no gap on any node.
-import type { Context } from "hono";
+import { finished } from "node:stream";
 import { streamSSE } from "hono/streaming";
 import * as z from "zod";
 import { cloudEventSchema } from "../../formats/cloud-event.ts";
@@ -10,6 +10,7 @@ import { positionOf } from "../../runtime/evidence/log.ts";
 import { authenticate } from "../../runtime/tokens.ts";
 import { type Caller, senderOf } from "./context.ts";
 import { HttpError } from "./errors.ts";
+import type { Http } from "./route.ts";
 import { type LogFilter, scanLog } from "./scan.ts";
 import { eventData, moment, name, pageSize, periodOf, runId } from "./shapes.ts";
 
@@ -58,7 +59,7 @@ export async function listEvents(caller: Caller, parameters: z.output<typeof lis
   return { events, nextCursor: records.length > limit ? events.at(-1)?.id : undefined };
 }
 
-export async function streamEvents(caller: Caller, http: Context, parameters: z.output<typeof streamParameters>) {
+export async function streamEvents(caller: Caller, http: Http, parameters: z.output<typeof streamParameters>) {
   const { node, bearer } = caller;
   const { feed, core, streams } = node;
   const sender = senderOf(bearer);
@@ -74,7 +75,9 @@ export async function streamEvents(caller: Caller, http: Context, parameters: z.
   return streamSSE(http, async (stream) => {
     const gone = new AbortController();
     stream.onAbort(() => gone.abort());
-    const signal = AbortSignal.any([gone.signal, node.closing, http.req.raw.signal]);
+    // Also when the client left before this began, or asked only for the head.
+    finished(http.env.outgoing, () => stream.abort());
+    const signal = AbortSignal.any([gone.signal, node.closing]);
     try {
       await stream.write("retry: 1000\n: open\n\n");
       for (let wroteMs = performance.now(); !signal.aborted; ) {

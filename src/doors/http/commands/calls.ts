@@ -1,15 +1,18 @@
 // The two steps of a call that the caller runs itself, and what settles one that was cut off.
 import * as z from "zod";
 import { RemitError } from "../../../formats/errors.ts";
+import { isSealed } from "../../../policy/budgets.ts";
 import type { Reason } from "../../../policy/types.ts";
 import { idempotencyKeyOf } from "../../../runtime/admit.ts";
 import { callById } from "../../../runtime/calls.ts";
+import { latestDoc } from "../../../runtime/frame.ts";
 import type { Entry } from "../../../runtime/journal.ts";
 import { payloadOf } from "../../../runtime/payload.ts";
 import type { CallInput } from "../../../runtime/prepare.ts";
 import { readPayload, type StoredRecord } from "../../../runtime/records.ts";
 import { editedReason, storedResult } from "../../../runtime/results.ts";
 import type { Run } from "../../../runtime/run.ts";
+import { readDoc } from "../../../runtime/run-doc.ts";
 import type { CallResult, Outcome } from "../../../runtime/types.ts";
 import { type Caller, DECIDERS, WORKERS } from "../context.ts";
 import { anyObject, callAnswer, callId, name, reasons, runAnswer, runId } from "../shapes.ts";
@@ -39,7 +42,8 @@ async function recallCall({ node, bearer }: Caller, record: StoredRecord): Promi
   const call = type === "ActionDenied" ? undefined : await callById(store, seat.frame.doc.line, callId);
   if (!call) return { status: "denied", ...answer };
   const standing = call.status === "running" && call.intent?.runId === runId && call.intent.seq === record.seq;
-  if (!standing) return { runId, ...(await storedResult(store, call)) };
+  const { state, continues, paused } = await latestDoc(store, await readDoc(store, runId));
+  if (!standing || paused || (isSealed(state) && !continues)) return { runId, ...(await storedResult(store, call)) };
   // The caller never got the first answer, so it has yet to run the call.
   const editedArgs = call.askedDigest ? (await readPayload<CallInput>(store, record, "input"))?.args : undefined;
   if (call.askedDigest && !editedArgs) return { runId, ...(await storedResult(store, call)) };

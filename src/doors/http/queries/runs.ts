@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { contractSchema } from "../../../formats/contract.ts";
 import { dateTime } from "../../../formats/strings.ts";
-import { unsettledCalls } from "../../../runtime/calls.ts";
+import { readCalls } from "../../../runtime/calls.ts";
 import { rootOf } from "../../../runtime/frame.ts";
 import type { CallInput } from "../../../runtime/prepare.ts";
 import { readPayload } from "../../../runtime/records.ts";
@@ -67,9 +67,10 @@ export const getRun = query({
     const [summary, contract] = [await run.summary(), await run.contract()];
     const { starter, nth } = (await node.access.owners(runId)) ?? {};
     const { frame, lineage } = run.seat;
-    const late = (await unsettledCalls(store, frame.doc.line)).filter(
-      ({ status, runner, effect, atMs }) =>
-        status === "running" && runner === "caller" && effect !== "read" && now() - atMs > UNREPORTED_MS,
+    // Only effects have a precedence.
+    const unsettled = "line = ? AND status IN ('running', 'unknown') AND precedence > 0 LIMIT 200";
+    const late = (await readCalls(store, unsettled, frame.doc.line)).filter(
+      ({ status, runner, atMs }) => status === "running" && runner === "caller" && now() - atMs > UNREPORTED_MS,
     );
     const unreported: UnknownCall[] = [];
     for (const { id, tool, intent, atMs } of late.slice(0, 50)) {
