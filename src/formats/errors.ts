@@ -32,7 +32,11 @@ export class RemitError extends Error {
 }
 
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  try {
+    return String(error instanceof Error ? error.message : error);
+  } catch {
+    return "an error that cannot be shown";
+  }
 }
 
 /** The `code` of a system or library error, such as `ENOENT`. */

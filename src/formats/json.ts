@@ -106,14 +106,22 @@ export function copyJson(value: unknown): Json {
   return copy(value, [], refuse);
 }
 
-/** Any value as JSON, with a description in place of each part that JSON cannot hold: a result must be recorded. */
-export function describeAsJson(value: unknown): Json {
+/** Any value as JSON, with a description in place of each part that JSON cannot hold. `cut` says if there was one. */
+export function describeWhole(value: unknown): { json: Json; cut: boolean } {
+  let cut = false;
+  const describe = (description: string) => {
+    cut = true;
+    return `[${description}]`;
+  };
   try {
-    return copy(value, [], (description) => `[${description}]`);
+    return { json: copy(value, [], describe), cut };
   } catch {
-    return "[a value that could not be read]";
+    return { json: describe("a value that could not be read"), cut };
   }
 }
+
+/** For what must be recorded, whatever it is. */
+export const describeAsJson = (value: unknown): Json => describeWhole(value).json;
 
 /** Replaces the leaves for which `change` returns something else. Parts with no change are shared, not copied. */
 export function mapLeaves(value: Json, change: (leaf: Json, key: string) => Json, key = ""): Json {

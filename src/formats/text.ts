@@ -26,3 +26,11 @@ export function nearest(word: string, known: readonly string[]): string | undefi
   if (distance(typed, best) <= Math.max(1, Math.ceil(typed.length / 3))) return known[spellings.indexOf(best)];
   return known.find((_, index) => typed.length > 3 && spellings[index]?.startsWith(typed));
 }
+
+/** A name or an id without what two spellings of it may differ in: letter case, width, spaces, invisible characters. */
+export function fold(text: string): string {
+  return text
+    .normalize("NFKC")
+    .replace(/[\s\p{Cf}]/gu, "")
+    .toLowerCase();
+}

@@ -14,7 +14,7 @@ import { resolvePath } from "./resolve-path.ts";
 import { describeCommand } from "./shell/index.ts";
 import type { Act, Action, PathUse, Payment, Place, Reason } from "./types.ts";
 
-const UNDESCRIBED: ToolSpec = { effect: "irreversible" };
+export const UNDESCRIBED: ToolSpec = { effect: "irreversible" };
 const NONE: readonly never[] = [];
 
 /** What a door or the runtime knows of a tool beyond the config. */

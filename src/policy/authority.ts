@@ -3,6 +3,7 @@ import { CEILING, RANK } from "../config/effects.ts";
 import { globMatches } from "../config/glob.ts";
 import type { Policy } from "../config/policy.ts";
 import { quote } from "../formats/text.ts";
+import { UNDESCRIBED } from "./action.ts";
 import { checkEgress } from "./egress.ts";
 import { checkPath } from "./paths.ts";
 import { ask, deny } from "./reasons.ts";
@@ -23,7 +24,7 @@ function checkAct(policy: Policy, action: Action, act: Act, reasons: Reason[]): 
     const what = () => `${value === undefined ? action.tool : quote(value)} is ${EFFECT_WORDS[effect]}`;
     const above = (code: string, rule: string, ceiling: keyof typeof CEILING) => {
       if (RANK[effect] <= RANK[CEILING[ceiling]]) return;
-      const guessed = !policy.tool(action.tool).spec && effect === "irreversible" && !value;
+      const guessed = action.spec === UNDESCRIBED;
       const hint = guessed
         ? "A tool counts as irreversible until the user describes it under tools in remit.yaml"
         : "Do the task without it, or ask the user to widen the contract";
@@ -33,7 +34,13 @@ function checkAct(policy: Policy, action: Action, act: Act, reasons: Reason[]): 
     above("ABOVE_WRITE_POLICY", "authority.writePolicy", authority.writePolicy);
     if (effect === "high-impact")
       reasons.push(ask("HIGH_IMPACT", "effect", `${what()} and needs two people`, { value }));
-    if (effect === "irreversible" && !act.standing) reasons.push(ask("IRREVERSIBLE", "effect", what(), { value }));
+    if (effect === "irreversible" && !act.standing) {
+      const message =
+        action.spec === UNDESCRIBED
+          ? `${action.tool} is not described in remit.yaml, so it counts as irreversible`
+          : what();
+      reasons.push(ask("IRREVERSIBLE", "effect", message, { value }));
+    }
   }
   for (const tag of act.tags) {
     if (!authority.requiredApprovals.some((entry) => globMatches(entry, tag))) continue;

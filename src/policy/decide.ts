@@ -18,6 +18,8 @@ function checkHistory(policy: Policy, { tool, spec }: Action, history: History, 
     reasons.push(deny("ALREADY_DONE", "once", message, { hint: "Do not repeat it" }));
   }
   if (history.repeated) reasons.push(ask("REPEATED_CALL", "effect", `This exact ${tool} call has already been made`));
+  if (history.rejected)
+    reasons.push(ask("REJECTED_BEFORE", "approvals", `A person has rejected this exact ${tool} call`));
   if (!spec.polls && (history.repeats ?? 0) >= (policy.document.limits.repeats ?? REPEATS_DEFAULT)) {
     const message = `This exact ${tool} call has just given the same result ${history.repeats} times`;
     const hint = "Try something else; to wait for a change, leave a minute before the next call";

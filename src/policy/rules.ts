@@ -45,7 +45,8 @@ export function checkRules(rules: readonly Rule[], args: JsonObject, run: RunVie
       reasons.push({ code: verdict === "deny" ? "RULE_DENIED" : "RULE_ASKED", decision: verdict, rule: id, message });
     } catch (error) {
       const message = `The rule ${source} could not be evaluated: ${messageOf(error).split("\n")[0]}`;
-      const hint = "Give the arguments that it reads, or have the user guard an optional one with has(args.NAME)";
+      const hint =
+        "Give the arguments that it reads, with the right types, or have the user guard an optional one with has(args.NAME)";
       reasons.push(deny("RULE_ERROR", id, message, { hint }));
     }
   }

@@ -112,6 +112,8 @@ export interface RunFacts {
 export interface History {
   /** An identical irreversible call has completed, and this one has no `callId` to tell it apart. */
   repeated?: boolean | undefined;
+  /** A person has rejected an identical call that had another id. */
+  rejected?: boolean;
   /** This is another attempt at a call whose payment is counted already. */
   reserved?: boolean;
   /** The values of the tool's `once` arguments have taken effect before. */

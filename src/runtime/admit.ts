@@ -5,6 +5,7 @@ import { sha256Hex } from "../ledger/hash.ts";
 import { deny } from "../policy/reasons.ts";
 import { admission } from "./admission/admission.ts";
 import { Attempt, type Step } from "./admission/attempt.ts";
+import { bindingOf } from "./approvals/questions.ts";
 import type { CallRow } from "./calls.ts";
 import { Envelope } from "./channels.ts";
 import { masked } from "./payload.ts";
@@ -48,6 +49,8 @@ export type Entered = Exclude<Step, { next: "prepare" | "checkpoint" | "edit" }>
 export async function admit(seat: Seat, request: Request): Promise<{ step: Entered; prepared: Prepared }> {
   for (;;) {
     const prepared = await prepare(seat, request);
+    if (request.checkpoint && request.checkpoint.binding !== bindingOf("", prepared.action))
+      request.checkpoint = undefined;
     if (request.runner === "process" && (request.callId !== undefined || prepared.action.effect !== "read")) {
       request.owner ??= await seat.core.store.owner();
     }
@@ -60,7 +63,10 @@ export async function admit(seat: Seat, request: Request): Promise<{ step: Enter
       Object.assign(request, { args: step.args, callId: step.callId, editOf: prepared.digest, checkpoint: undefined });
     } else if (step.next === "checkpoint") {
       try {
-        request.checkpoint = { taken: await beforeEffect(seat, prepared.action) };
+        request.checkpoint = {
+          taken: await beforeEffect(seat, prepared.action),
+          binding: bindingOf("", prepared.action),
+        };
       } catch (error) {
         const hint = error instanceof RemitError && error.hint ? `Ask the user to ${error.hint}` : undefined;
         request.fault = deny(

@@ -38,6 +38,7 @@ export function begin(journal: Journal, beginning: Beginning): Frame {
     questions: 0,
     sealSeq: undefined,
     continues: undefined,
+    refusals: undefined,
   };
   const frame = { doc, policy, start };
   const contract = contractWith(frame, { events: [], artifacts: [], unresolvedUncertainty: [] });

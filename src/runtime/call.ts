@@ -1,136 +1,21 @@
-// A call that this process runs: admit it, wait for a person or for its twin if need be, execute it, settle it.
-import { setTimeout as sleep } from "node:timers/promises";
-import { durationMs } from "../formats/duration.ts";
-import { codeOf } from "../formats/errors.ts";
+import { codeOf, messageOf, RemitError } from "../formats/errors.ts";
 import { randomHex } from "../ledger/hash.ts";
-import { deadlineMs } from "../policy/budgets.ts";
-import { codesOf, deny, note } from "../policy/reasons.ts";
-import type { Ticket } from "./admission/attempt.ts";
+import { deny } from "../policy/reasons.ts";
 import { admit, failedClosed, requestOf } from "./admit.ts";
 import { answerTo } from "./approvals/questions.ts";
 import { type CallRow, callById, saveCall } from "./calls.ts";
-import { Envelope } from "./channels.ts";
-import { credentialsFor } from "./credentials.ts";
-import { execute } from "./executor.ts";
 import type { Flight } from "./flights.ts";
-import { rootOf } from "./frame.ts";
-import type { Prepared, Request } from "./prepare.ts";
-import { brokerChannel, PROVIDED_TOOLS } from "./provided.ts";
+import type { Request } from "./prepare.ts";
+import { PROVIDED_TOOLS } from "./provided.ts";
 import { isCutOff, type Resolution, recover, resolveCall } from "./recovery.ts";
-import { spend } from "./reservations.ts";
-import { editedReason, storedResult, unknownReason } from "./results.ts";
+import { inFlight } from "./results.ts";
+import { runAdmitted } from "./run-admitted.ts";
 import type { Seat } from "./seat.ts";
-import { label, type Settlement, settle } from "./settle.ts";
-import { Context, OwnContext } from "./tool-context.ts";
-import type { Call, CallOptions, CallResult, Outcome, Tool } from "./types.ts";
-import { afterEffect } from "./workspace/checkpoints.ts";
+import { Context } from "./tool-context.ts";
+import type { Call, CallOptions, CallResult, Tool } from "./types.ts";
 
-const RETRY_MS = 1000;
-
-/** Keeps trying to record an outcome that the store would not take. Until then the call counts as running. */
-async function settleLater(seat: Seat, settlement: Settlement, attempt: string): Promise<void> {
-  const { flights } = seat.core;
-  while (!flights.closed) {
-    await sleep(RETRY_MS, undefined, { ref: false });
-    const tried = seat.change((journal, lineage) => settle(journal, lineage, { ...settlement, undelivered: true }));
-    if (
-      await tried.then(
-        () => true,
-        () => false,
-      )
-    )
-      break;
-  }
-  flights.end(attempt);
-}
-
-async function runAdmitted(
-  seat: Seat,
-  request: Request,
-  prepared: Prepared,
-  ticket: Ticket,
-  flight: Flight,
-  tool: Tool<never, unknown>,
-): Promise<CallResult> {
-  const { core } = seat;
-  const { call, stored, counted, authorization, trail, decided } = ticket;
-  const { policies, action, digest, input } = prepared;
-  const own = request.provided ? new OwnContext(seat, call, flight, prepared, request.cwd) : undefined;
-  const context = own ?? new Context(seat, call, flight);
-  const toBroker = request.provided ? brokerChannel(call.tool) : undefined;
-  const settlementOf = async (outcome: Outcome, codes: string[], undelivered?: boolean): Promise<Settlement> => {
-    const labels = own?.labels;
-    const actions = labels
-      ? prepared.actions.map((one) => ({ ...one, spec: { ...one.spec, ...labels } }))
-      : prepared.actions;
-    const message = new Envelope(toBroker ? "data" : "output", outcome);
-    const changes = call.checkpoint === undefined ? undefined : await afterEffect(seat, call);
-    return {
-      ...label(policies, actions, message, trail),
-      call,
-      stored,
-      input,
-      decided,
-      trail,
-      codes,
-      undelivered,
-      changes,
-    };
-  };
-  const attempt = call.attempt ?? "";
-  let ending = false;
-  const onLate = async (outcome: Outcome) => {
-    ending = true;
-    if (outcome.status === "unknown") core.flights.overdue.delete(attempt);
-    if (!call.intent || outcome.status === "unknown") return;
-    await flight.landed;
-    const settlement = await settlementOf(outcome, ["LATE"], true);
-    await seat.change((journal, lineage) => settle(journal, lineage, settlement)).catch(() => {});
-    core.flights.overdue.delete(attempt);
-  };
-  const governed: Tool<never, unknown> = (args) => {
-    context.credentials = credentialsFor(policies, action);
-    return tool(toBroker ? Envelope.receive(new Envelope(toBroker, args), ["query", "memory"], trail) : args, context);
-  };
-
-  const nowMs = core.now();
-  const timeouts = prepared.actions.map(({ spec }) =>
-    spec.timeout ? nowMs + durationMs(spec.timeout) : Number.POSITIVE_INFINITY,
-  );
-  flight.deadlineMs = Math.min(
-    ...timeouts,
-    ...seat.lineage.map(({ policy, doc }) => deadlineMs(policy, doc.startedMs)),
-  );
-  const ended = await execute(governed, { authorization, digest, flight, context, nowMs, trail, onLate });
-  if (flight.abortedFor && ended.status === "unknown" && !ending) core.flights.overdue.add(attempt);
-  const settlement = await settlementOf(ended, call.intent ? [] : codesOf(ticket.reasons));
-  let receipt: string | undefined;
-  try {
-    receipt = await seat.change((journal, lineage) => {
-      if (!counted) spend(journal, lineage, { toolCalls: 1 });
-      return settle(journal, lineage, settlement);
-    });
-  } catch (error) {
-    // No receipt, so no result.
-    const refused = failedClosed(seat, call.id, error);
-    if (stored) flight.kept = settleLater(seat, settlement, attempt);
-    const hint = "Make the same call again later to get its result; it will not run twice";
-    const reason = note("OUTCOME_UNRECORDED", "fail closed", `${call.tool} ran, but its outcome is not recorded yet`, {
-      hint,
-    });
-    return call.intent ? { status: "unknown", callId: call.id, reasons: [reason, ...refused.reasons] } : refused;
-  }
-  if (receipt === undefined) return storedResult(core.store, (await callById(core.store, call.line, call.id)) ?? call);
-  if (seat.marks.isBehind(rootOf(seat.lineage))) await seat.loadMarks().catch(() => {});
-
-  const result: CallResult = { ...settlement.outcome, callId: call.id, reasons: ticket.reasons, receipt } as CallResult;
-  if (result.status === "unknown") result.reasons = [...result.reasons, unknownReason(call)];
-  if (!request.editOf) return result;
-  return { ...result, editedArgs: request.args, reasons: [...result.reasons, editedReason(request.args)] };
-}
-
-/** Waits for the same call to end elsewhere. Returns its row, or nothing if the caller gave up first. */
-async function join(seat: Seat, call: CallRow, signal: AbortSignal | undefined): Promise<CallRow | undefined> {
+/** Waits for the same call to end elsewhere. Returns its row, or nothing if the wait ended first. */
+async function join(seat: Seat, call: CallRow, { signal, waitMs }: CallOptions<never>): Promise<CallRow | undefined> {
   const { core } = seat;
   const look = async () => {
     const row = (await callById(core.store, call.line, call.id)) ?? call;
@@ -138,9 +23,8 @@ async function join(seat: Seat, call: CallRow, signal: AbortSignal | undefined):
     if (await isCutOff(core, row)) await recover(seat);
     return undefined;
   };
-  const here = core.flights.get(call.attempt ?? "");
-  if (here && !signal) await here.landed;
-  return core.until(look, { everyMs: 20, signal });
+  if (!signal && !waitMs) await core.flights.get(call.attempt ?? "")?.landed;
+  return core.until(look, { everyMs: 20, signal, timeoutMs: waitMs || undefined }).catch(() => undefined);
 }
 
 /** Asks the tool's provider what became of a call that was cut off. Returns whether that settled it. */
@@ -151,15 +35,14 @@ async function reconcile(
   flight: Flight,
   options: CallOptions<never>,
 ): Promise<boolean> {
-  const stillAtWork = seat.core.flights.overdue.has(call.attempt ?? "");
-  let found: Awaited<ReturnType<NonNullable<typeof options.reconcile>>>;
-  try {
-    found = await options.reconcile?.(request.args as never, new Context(seat, call, flight));
-  } catch {
-    return false;
-  }
-  if (found?.status !== "done" && found?.status !== "not-executed") return false;
-  if (found.status === "not-executed" && stillAtWork) return false;
+  // While the aborted tool is still at work, "not executed" only means not yet.
+  const stillAtWork = call.lingers && (await seat.core.store.isAlive(call.owner ?? ""));
+  const aborted = new Promise<undefined>((resolve) => {
+    flight.onAbort = () => resolve(undefined);
+  });
+  const asked = async () => options.reconcile?.(request.args as never, new Context(seat, call, flight));
+  const found = await Promise.race([asked().catch(() => undefined), aborted]);
+  if (found?.status !== "done" && (found?.status !== "not-executed" || stillAtWork)) return false;
   const resolution: Resolution =
     found.status === "done" ? { outcome: "done", value: found.value } : { outcome: "retry" };
   await resolveCall(seat, call.id, { ...resolution, attempt: call.attempt }).catch((error) => {
@@ -177,6 +60,12 @@ export async function runCall(
 ): Promise<CallResult> {
   const { core } = seat;
   const { signal, waitMs = 0 } = options;
+  if (!(waitMs >= 0) || (signal !== undefined && !(signal instanceof AbortSignal))) {
+    throw new RemitError("INVALID_INPUT", "waitMs is a number of milliseconds, and signal an AbortSignal");
+  }
+  // Admitting it would use up its approval, and store a failure under its id.
+  if (signal?.aborted)
+    return { status: "failed", error: "not started, as the caller gave up", callId: call.callId ?? "", reasons: [] };
   const request = requestOf(call, "process");
   const provided = own ? undefined : PROVIDED_TOOLS.get(request.tool);
   const tool = own ?? (provided?.run as Tool<never, unknown>);
@@ -194,7 +83,6 @@ export async function runCall(
   request.attempt = attempt;
   const flight = core.flights.start(attempt, seat.frame.doc.id);
   const cancel = () => flight.abort("the caller gave up");
-  if (signal?.aborted) cancel();
   signal?.addEventListener("abort", cancel);
   let waited = false;
   let reconciled = false;
@@ -204,8 +92,8 @@ export async function runCall(
       if (step.next === "run") return await runAdmitted(seat, request, prepared, step, flight, tool);
       request.checkpoint = undefined;
       if (step.next === "join") {
-        const ended = await join(seat, step.call, signal);
-        if (!ended) return await storedResult(core.store, step.call);
+        const ended = await join(seat, step.call, options);
+        if (!ended) return inFlight(step.call);
         request.callId = ended.id;
         continue;
       }
@@ -216,7 +104,8 @@ export async function runCall(
         if (await reconcile(seat, step.call, request, flight, options)) continue;
       }
       if (result.status !== "pending" || waited) return result;
-      options.onPending?.(result);
+      // What the caller does with the news is its own affair, and changes nothing about the call.
+      void (async () => options.onPending?.(result))().catch((error) => process.emitWarning(messageOf(error)));
       if (waitMs <= 0) return result;
       waited = true;
       const question = await answerTo(core, result.approvalId, { timeoutMs: waitMs, signal });

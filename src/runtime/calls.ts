@@ -6,6 +6,7 @@ import type { Reader, SqlValue } from "../store/store.ts";
 import type { Journal } from "./journal.ts";
 import type { RecordRef } from "./records.ts";
 import type { Reservation } from "./reservations.ts";
+import type { RunDoc } from "./run-doc.ts";
 
 export type CallStatus = "pending" | "running" | "done" | "failed" | "unknown" | "unreported";
 
@@ -40,8 +41,12 @@ export interface CallRow {
   refs?: ProtocolRefs | undefined;
   /** Its result never reached the agent, so the same call again is answered with it. */
   undelivered?: boolean | undefined;
-  /** A person, or the tool's provider, has said that it may run again. */
-  mayRepeat?: boolean | undefined;
+  /** Who has said that it may run again. The provider knows that it had no effect; a person only takes the risk. */
+  mayRepeat?: "person" | "provider" | undefined;
+  /** An earlier attempt may have taken effect, so a failure of this one does not show that the call had none. */
+  inDoubt?: boolean | undefined;
+  /** It was aborted, and its tool has yet to end. */
+  lingers?: boolean | undefined;
   reservation?: Reservation | undefined;
   checkpoint?: Json | undefined;
 }
@@ -54,15 +59,26 @@ function precedenceOf({ status, effect, undelivered }: CallRow): number {
   return status === "done" && RANK[effect] >= RANK.irreversible ? 1 : 0;
 }
 
-const SAVE_CALL = `INSERT INTO calls (line, id, digest, status, precedence, alias, doc) VALUES (?, ?, ?, ?, ?, ?, ?)
-  ON CONFLICT (line, id) DO UPDATE SET digest = excluded.digest, status = excluded.status,
-  precedence = excluded.precedence, alias = excluded.alias, doc = excluded.doc`;
+const SAVE_CALL = `INSERT INTO calls (line, id, digest, asked_digest, status, precedence, alias, doc)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+  ON CONFLICT (line, id) DO UPDATE SET digest = excluded.digest, asked_digest = excluded.asked_digest,
+  status = excluded.status, precedence = excluded.precedence, alias = excluded.alias, doc = excluded.doc`;
 
 const savedIn = new WeakMap<Journal, Map<string, CallStatus>>();
 
 export function saveCall(journal: Journal, call: CallRow): void {
   const { line, id, digest, status, alias } = call;
-  journal.tx.write(SAVE_CALL, line, id, digest, status, precedenceOf(call), alias ?? null, JSON.stringify(call));
+  journal.tx.write(
+    SAVE_CALL,
+    line,
+    id,
+    digest,
+    call.askedDigest ?? null,
+    status,
+    precedenceOf(call),
+    alias ?? null,
+    JSON.stringify(call),
+  );
   savedIn.set(journal, (savedIn.get(journal) ?? new Map()).set(id, status));
 }
 
@@ -78,10 +94,17 @@ export async function callById(reader: Reader, line: string, id: string): Promis
   return (await readCalls(reader, "line = ? AND id = ?", line, id))[0];
 }
 
-export async function callLike(reader: Reader, line: string, digest: string): Promise<CallRow | undefined> {
-  return (
-    await readCalls(reader, "line = ? AND digest = ? AND precedence > 0 ORDER BY precedence DESC LIMIT 1", line, digest)
-  )[0];
+/** The identical call that a new one meets in its own line, also if a person has changed that one's arguments. */
+export async function callLike(reader: Reader, { line, edited }: RunDoc, digest: string): Promise<CallRow | undefined> {
+  const rest = "AND line = ? AND precedence > 0 ORDER BY precedence DESC LIMIT 1";
+  const [same] = await readCalls(reader, `digest = ? ${rest}`, digest, line);
+  const [changed] = edited ? await readCalls(reader, `asked_digest = ? ${rest}`, digest, line) : [];
+  return changed && (!same || precedenceOf(changed) > precedenceOf(same)) ? changed : same;
+}
+
+/** The identical calls of a family that have these precedences. A digest is salted for its family. */
+export function twinsOf(reader: Reader, digest: string, precedences: "2" | "1, 3"): Promise<CallRow[]> {
+  return readCalls(reader, `digest = ? AND precedence > 0 AND precedence IN (${precedences}) LIMIT 100`, digest);
 }
 
 /** Calls that are running or unknown, in one line of runs or in all. */

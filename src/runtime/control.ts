@@ -1,18 +1,22 @@
 // What people and applications do to a run from outside: speak, stop, reload, pause.
+import { hostname } from "node:os";
 import { Policy } from "../config/policy.ts";
 import { RemitError } from "../formats/errors.ts";
 import { isSealed } from "../policy/budgets.ts";
 import { labelWords } from "../policy/provenance/labels.ts";
 import { SET_SETTING } from "../store/migrations.ts";
+import { checkNotSubject, personOf } from "./approvals/people.ts";
+import { unsettledCalls } from "./calls.ts";
 import { Envelope, type Trail } from "./channels.ts";
 import type { Core } from "./core.ts";
 import { type JudgeOptions, judge } from "./critic/judge.ts";
 import type { Frame } from "./frame.ts";
+import type { Journal } from "./journal.ts";
 import { addLabels } from "./labels.ts";
 import { payloadOf } from "./payload.ts";
 import { keepPolicy } from "./policies.ts";
 import { catchUpWithTime } from "./renewal.ts";
-import { readDocs } from "./run-doc.ts";
+import { readChildren, readDocs } from "./run-doc.ts";
 import { closeUnreported, seal } from "./seal.ts";
 import { Seat } from "./seat.ts";
 import { narrowed } from "./start.ts";
@@ -80,16 +84,55 @@ export async function finishRun(seat: Seat, options: JudgeOptions & { failed?: b
 }
 
 export function stopRun(seat: Seat, person: Person | undefined): Promise<void> {
-  return seat.change((journal, [frame]) => seal(journal, frame, { state: "terminated", code: "STOPPED", person }));
+  return seat.change(async (journal, [frame]) => {
+    const { doc } = frame;
+    if (!isSealed(doc.state) || doc.continues)
+      return seal(journal, frame, { state: "terminated", code: "STOPPED", person });
+    // A run that has been finished keeps its state, but a call of it may still be running.
+    if (doc.paused || !(await unsettledCalls(journal.tx, doc.line)).some(({ status }) => status === "running")) return;
+    if (doc.state === "terminated") return;
+    doc.paused = true;
+    journal.append(frame, { type: "RunStateChanged", codes: ["STOPPED"], person });
+    journal.tx.wake();
+  });
 }
 
-/** Binds a run to its config as that stands now; a child, to its parent's policy. Returns whether anything changed. */
+async function rebind(
+  journal: Journal,
+  frame: Frame,
+  base: Policy,
+  person: Person,
+  changed: boolean,
+): Promise<boolean> {
+  const { doc, policy: previous } = frame;
+  const policy = await narrowed(journal.core, base, doc.narrowing);
+  if (policy.hash === previous.hash && !changed) return false;
+  keepPolicy(journal.tx, policy);
+  frame.policy = policy;
+  doc.policyHash = policy.hash;
+  doc.configHash = base.hash;
+  journal.append(frame, {
+    type: "RunReloaded",
+    codes: ["RELOADED"],
+    person,
+    input: payloadOf([policy], { policy: policy.hash, terms: policy.contract }),
+    data: { policy: policy.hash, previousPolicy: previous.hash },
+  });
+  for (const child of doc.children ? await readChildren(journal.tx, doc.line) : []) {
+    const open = !child.successorId && (!isSealed(child.state) || child.continues);
+    if (open) await rebind(journal, await journal.frame(child.id), policy, person, false);
+  }
+  return true;
+}
+
+/** Binds a run, and the runs below it, to its config as that stands now; a child, to its parent's policy. Returns whether anything changed. */
 export async function reloadRun(seat: Seat, person: Person): Promise<boolean> {
   const { core } = seat;
   const { id, configPath, parentId } = seat.frame.doc;
   const ownConfig = seat.underConfig || !configPath;
   const config = parentId ? undefined : ownConfig ? await core.policy() : await core.policies.inFile(configPath);
   if (config && !(config instanceof Policy)) throw config;
+  checkNotSubject([seat.frame.policy], personOf(person).by, "reload it");
   return seat.change(async (journal, [frame, parent]) => {
     if (!frame.doc.continues) checkOpen(frame);
     const base = parent?.policy ?? config;
@@ -97,24 +140,11 @@ export async function reloadRun(seat: Seat, person: Person): Promise<boolean> {
       throw new RemitError("CONFIG_INVALID", `run ${id} was not started from a file`, {
         hint: "name one with --config",
       });
-    const previous = frame.policy;
-    if (person.by === previous.contract.authority.subject) {
-      throw new RemitError("FORBIDDEN", `${person.by} is the run's own subject, and cannot reload it`);
-    }
-    const policy = await narrowed(core, base, frame.doc.narrowing);
-    if (policy.hash === previous.hash && (parent || base.hash === frame.doc.configHash)) return false;
-    keepPolicy(journal.tx, policy);
-    frame.policy = policy;
-    frame.doc.policyHash = policy.hash;
-    frame.doc.configHash = base.hash;
-    journal.append(frame, {
-      type: "RunReloaded",
-      codes: ["RELOADED"],
-      person,
-      input: payloadOf([policy], { policy: policy.hash, terms: policy.contract }),
-      data: { policy: policy.hash, previousPolicy: previous.hash },
-    });
-    return true;
+    const path =
+      !parent && ownConfig ? (typeof core.config === "string" ? core.config : undefined) : frame.doc.configPath;
+    const moved = path !== frame.doc.configPath;
+    if (moved) Object.assign(frame.doc, { configPath: path, configHost: hostname() });
+    return rebind(journal, frame, base, person, moved || (!parent && base.hash !== frame.doc.configHash));
   });
 }
 

@@ -97,7 +97,7 @@ export class Core {
       timeoutMs = Number.POSITIVE_INFINITY,
       everyMs = 1000,
       signal,
-    }: { timeoutMs?: number; everyMs?: number; signal?: AbortSignal | undefined },
+    }: { timeoutMs?: number | undefined; everyMs?: number; signal?: AbortSignal | undefined },
   ): Promise<Found | undefined> {
     const endMs = performance.now() + timeoutMs;
     let changed = Promise.withResolvers<void>();

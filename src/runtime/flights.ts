@@ -49,8 +49,6 @@ export class Flight {
 
 export class Flights {
   closed = false;
-  /** Attempts that were aborted, and whose tool has yet to end. */
-  readonly overdue = new Set<string>();
   readonly #store: Store;
   readonly #now: () => number;
   /** By attempt, from before the intent is committed until the outcome is. */

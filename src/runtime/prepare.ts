@@ -4,6 +4,7 @@ import type { ProtocolRefs } from "../formats/claims.ts";
 import { messageOf } from "../formats/errors.ts";
 import { canonicalJson, copyJson, isJsonObject, type Json, type JsonObject } from "../formats/json.ts";
 import { sha256Hex } from "../ledger/hash.ts";
+import { maskOf } from "../policy/data-classes/masks.ts";
 import { fieldValues } from "../policy/fields.ts";
 import { deny } from "../policy/reasons.ts";
 import type { Act, Action, Reason } from "../policy/types.ts";
@@ -33,7 +34,8 @@ export interface Request {
   attempt?: string | undefined;
   /** The call is malformed. It is still receipted. */
   fault?: Reason | undefined;
-  checkpoint?: { taken: Json } | undefined;
+  /** `binding` says where the call's paths led when it was taken. */
+  checkpoint?: { taken: Json; binding: string } | undefined;
   /** `args` are those that a person approved in place of the agent's, whose digest this is. */
   editOf?: string | undefined;
 }
@@ -105,6 +107,13 @@ export const touchesFiles = ({ spec, acts }: Action): boolean =>
 
 export async function prepare(seat: Seat, request: Request): Promise<Prepared> {
   const { core } = seat;
+  // Names are stored as they are, outside the payloads.
+  const names = [request.tool, request.callId ?? ""];
+  const shown = request.callId === undefined && request.tool.length < 16 ? names : masked([seat.frame.policy], names);
+  if (shown !== names && String(shown).includes(maskOf("secrets"))) {
+    const fault = deny("INVALID_ARGUMENTS", "call", "A tool's name or a callId may hold no secret");
+    Object.assign(request, { tool: "(malformed)", callId: undefined, fault });
+  }
   const { tool, args, cwd, inputSchema } = request;
   const configs = await readConfigs(seat);
   const checkInput = inputSchema && (inputChecks.get(inputSchema) ?? (await compileSchema(inputSchema)));
@@ -125,9 +134,7 @@ export async function prepare(seat: Seat, request: Request): Promise<Prepared> {
     try {
       scopes = scopesOf(salt, lineage, actions);
     } catch (error) {
-      faults.push(
-        deny("INVALID_ARGUMENTS", "once", `The call has ${messageOf(error)}`, { hint: "Send fewer at once" }),
-      );
+      faults.push(deny("INVALID_ARGUMENTS", "once", `The call has ${messageOf(error)}`));
     }
   }
   const input: JsonObject = { args, tool };

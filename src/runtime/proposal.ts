@@ -1,5 +1,6 @@
 // A proposed call, described under every policy that it must pass, and the decision of them all together.
 import { existsSync } from "node:fs";
+import { hostname } from "node:os";
 import { resolve } from "node:path";
 import { higherEffect } from "../config/effects.ts";
 import type { InputCheck } from "../config/input-schema.ts";
@@ -21,12 +22,8 @@ import type { Call } from "./types.ts";
 const ID_LENGTH_MAX = 512;
 
 /** A call's arguments as a private copy, or why the call is malformed. */
-export function readCall({
-  tool,
-  args,
-  callId,
-  cwd,
-}: Call<object>): { args: JsonObject } | { args?: undefined; fault: Reason } {
+export function readCall(call: Call<object>): { args: JsonObject } | { args?: undefined; fault: Reason } {
+  const { tool, args, callId, cwd } = call;
   const malformed = (message: string) => ({
     fault: deny("INVALID_ARGUMENTS", "call", message, { hint: "Correct the call" }),
   });
@@ -34,6 +31,7 @@ export function readCall({
   if (callId !== undefined && !isName(callId, ID_LENGTH_MAX))
     return malformed(`A callId is 1 to ${ID_LENGTH_MAX} characters on one line`);
   if (cwd !== undefined && typeof cwd !== "string") return malformed("cwd must be a folder's path");
+  if (args === undefined && "arguments" in call) return malformed("A call's arguments go under `args`");
   try {
     const copy = copyJson(args ?? {});
     return isJsonObject(copy) ? { args: copy } : malformed("The arguments must be an object");
@@ -47,8 +45,10 @@ type Config = Policy | RemitError | undefined;
 /** The configs that a run's calls must pass as they stand now: this process's, and the file that the run began with. */
 function configsOf({ core, underConfig, lineage }: Seat): (string | Policy)[] {
   const own = underConfig ? core.config : undefined;
-  const { configPath } = rootOf(lineage).doc;
-  if (!configPath || configPath === own || !existsSync(configPath)) return own ? [own] : [];
+  const { configPath, configHost } = rootOf(lineage).doc;
+  // The file may be missing only where another config stands in for it, or on a machine that never had it.
+  const excused = () => (own !== undefined || configHost !== hostname()) && !existsSync(configPath ?? "");
+  if (!configPath || configPath === own || excused()) return own ? [own] : [];
   return own ? [own, configPath] : [configPath];
 }
 

@@ -1,11 +1,15 @@
 // What happens to calls that were cut off: noticing them, and settling them once someone knows more.
 import { RemitError } from "../formats/errors.ts";
 import { isSealed } from "../policy/budgets.ts";
+import { checkApprover, personOf } from "./approvals/people.ts";
 import { type CallRow, callById, saveCall, unsettledCalls } from "./calls.ts";
 import { Envelope, type Trail } from "./channels.ts";
 import type { Core } from "./core.ts";
+import { rootOf } from "./frame.ts";
+import { currentPolicies } from "./proposal.ts";
 import { findCall, recallCall } from "./reported.ts";
-import type { Seat } from "./seat.ts";
+import { readChildren } from "./run-doc.ts";
+import { Seat } from "./seat.ts";
 import { label, settle } from "./settle.ts";
 import type { Outcome, Person } from "./types.ts";
 import { afterEffect, rollBack } from "./workspace/checkpoints.ts";
@@ -22,6 +26,11 @@ export async function isCutOff(
 /** Takes a run through `recovering` if any of its calls were cut off. Those become `unknown`, and keep what they hold. */
 export async function recover(seat: Seat): Promise<void> {
   const { core } = seat;
+  for (const child of seat.frame.doc.children ? await readChildren(core.store, seat.frame.doc.line) : []) {
+    if (child.successorId || (isSealed(child.state) && !child.continues)) continue;
+    await recover(await Seat.of(core, child.id));
+    await seat.refresh();
+  }
   const cutOff = new Map<CallRow, Awaited<ReturnType<typeof afterEffect>> | undefined>();
   for (const call of await unsettledCalls(core.store, seat.frame.doc.line)) {
     if (await isCutOff(core, call))
@@ -62,11 +71,16 @@ export async function recover(seat: Seat): Promise<void> {
       () => true,
       () => false,
     ));
-  await seat.change(async (journal, [frame]) => {
+  await seat.change(async (journal, lineage) => {
+    const [frame] = lineage;
     if (frame.doc.state !== "recovering") return;
     frame.doc.state = frame.doc.waiting > 0 ? "awaiting-approval" : "running";
-    if (recoveryPolicy !== "resume" && !rolledBack) frame.doc.awaitsRecovery = true;
-    const code = rolledBack ? "ROLLED_BACK" : frame.doc.awaitsRecovery ? "AWAITS_PERSON" : "RESUMED";
+    const waits = recoveryPolicy !== "resume" && !rolledBack;
+    if (waits) {
+      rootOf(lineage).doc.awaitsRecovery = true;
+      journal.save(rootOf(lineage));
+    }
+    const code = rolledBack ? "ROLLED_BACK" : waits ? "AWAITS_PERSON" : "RESUMED";
     journal.append(frame, { type: "RunStateChanged", codes: [code] });
   });
 }
@@ -89,8 +103,12 @@ export async function resolveCall(
 ): Promise<string> {
   if (!["done", "failed", "retry"].includes(outcome))
     throw new RemitError("INVALID_INPUT", "an outcome is done, failed or retry");
-  if (person?.by === seat.frame.policy.contract.authority.subject) {
-    throw new RemitError("FORBIDDEN", `${person.by} is the run's own subject, and cannot resolve its calls`);
+  if (person) checkApprover(await currentPolicies(seat), personOf(person).by, "resolve its calls");
+  const { state, continues } = seat.frame.doc;
+  if (outcome === "retry" && isSealed(state) && !continues) {
+    throw new RemitError("CONFLICT", `the run is ${state}, so the call cannot run again`, {
+      hint: "say whether it was done or failed",
+    });
   }
   await recover(seat);
   const call = await findCall(seat, callId);
@@ -118,7 +136,7 @@ export async function resolveCall(
       codes,
       person,
       undelivered: true,
-      mayRepeat: outcome === "retry",
+      mayRepeat: outcome !== "retry" ? undefined : person ? "person" : "provider",
     }),
   );
   if (receipt === undefined) throw new RemitError("CONFLICT", `the call ${callId} has just been settled`);

@@ -1,6 +1,7 @@
 import { findConfig } from "../config/file.ts";
 import type { ConfigInput } from "../config/schema.ts";
 import type { PartialContract } from "../config/sections/contract.ts";
+import { personOf } from "./approvals/people.ts";
 import { Approvals } from "./approvals/queue.ts";
 import { unsettledCalls } from "./calls.ts";
 import { pauseSubject } from "./control.ts";
@@ -75,18 +76,14 @@ export class Remit {
     return listRuns(this.core, filter);
   }
 
-  /** The calls of all runs that wait for `run.resolve`. */
-  async unknownCalls(): Promise<UnknownCall[]> {
+  /** The calls of all runs that wait for `run.resolve`, with those that a caller has not reported for `unreportedMs`. */
+  async unknownCalls({ unreportedMs = 300_000 } = {}): Promise<UnknownCall[]> {
     const { core } = this;
     const found: UnknownCall[] = [];
     for (const call of await unsettledCalls(core.store)) {
-      const { runId, id: callId, tool, intent, status } = call;
-      if (
-        !intent ||
-        call.effect === "read" ||
-        call.mayRepeat ||
-        !(status === "unknown" || (await isCutOff(core, call)))
-      )
+      const { runId, id: callId, tool, intent, status, runner, atMs } = call;
+      const overdue = runner === "caller" && core.now() - atMs >= unreportedMs;
+      if (!intent || call.effect === "read" || !(status === "unknown" || overdue || (await isCutOff(core, call))))
         continue;
       const args = (await readPayload<CallInput>(core.store, intent, "input"))?.args;
       found.push({ runId, callId, tool, args, startedAt: new Date(call.atMs).toISOString() });
@@ -96,11 +93,11 @@ export class Remit {
 
   /** Denies every call of a subject's runs, and aborts those in flight, until `resume`. */
   pause(subject: string, person: Person): Promise<void> {
-    return pauseSubject(this.core, checkName(subject, "subject"), true, person);
+    return pauseSubject(this.core, checkName(subject, "subject"), true, personOf(person));
   }
 
   resume(subject: string, person: Person): Promise<void> {
-    return pauseSubject(this.core, checkName(subject, "subject"), false, person);
+    return pauseSubject(this.core, checkName(subject, "subject"), false, personOf(person));
   }
 
   /** Writes a run, or a period, to a folder that an outsider can verify. */

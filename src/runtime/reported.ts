@@ -5,6 +5,7 @@ import { labelApproval } from "../policy/provenance/labels.ts";
 import { admit, failedClosed, idempotencyKeyOf, requestOf } from "./admit.ts";
 import { type CallRow, callById, readCalls } from "./calls.ts";
 import { Envelope, type Trail } from "./channels.ts";
+import { rootOf } from "./frame.ts";
 import { addLabels } from "./labels.ts";
 import { type CallInput, prepare, recall } from "./prepare.ts";
 import type { Proposal } from "./proposal.ts";
@@ -13,7 +14,7 @@ import { readPayload } from "./records.ts";
 import { editedReason, storedResult, unknownReason } from "./results.ts";
 import { isName } from "./run-doc.ts";
 import type { Seat } from "./seat.ts";
-import { label, settle } from "./settle.ts";
+import { inLightOf, label, settle } from "./settle.ts";
 import type { AdmitOptions, Admitted, Call, CallResult, Outcome } from "./types.ts";
 import { afterEffect } from "./workspace/checkpoints.ts";
 
@@ -93,7 +94,7 @@ export async function report(seat: Seat, callId: string, outcome: Outcome): Prom
   const { policies, actions, action } = remembered?.proposal ?? (await recallCall(seat, call));
   const trail: Trail = [];
   const said = outcome.status === "done" ? outcome : { ...outcome, error: String(outcome.error ?? outcome.status) };
-  const labelled = label(policies, actions, new Envelope("output", said), trail);
+  const labelled = label(policies, actions, new Envelope("output", inLightOf(call, said)), trail);
   const changes = call.checkpoint === undefined ? undefined : await afterEffect(seat, call);
   const receipt = await seat.change(async (journal, lineage) => {
     const { hostAsked, status, tool, intent, refs } =
@@ -102,7 +103,8 @@ export async function report(seat: Seat, callId: string, outcome: Outcome): Prom
       const frame = await journal.frame(call.runId);
       const person = { by: frame.doc.principal ?? "user", via: `host:${frame.doc.door}` };
       addLabels(journal, lineage, labelApproval(action));
-      frame.doc.awaitsRecovery = undefined;
+      rootOf(lineage).doc.awaitsRecovery = undefined;
+      journal.save(rootOf(lineage));
       journal.append(frame, {
         type: "ApprovalAnswered",
         codes: ["APPROVED"],
@@ -120,7 +122,7 @@ export async function report(seat: Seat, callId: string, outcome: Outcome): Prom
   return {
     ...labelled.outcome,
     callId,
-    reasons: outcome.status === "unknown" ? [unknownReason(call)] : [],
+    reasons: labelled.outcome.status === "unknown" ? [unknownReason(call)] : [],
     receipt,
   } as CallResult;
 }

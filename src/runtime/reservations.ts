@@ -2,6 +2,7 @@
 import type { Policy } from "../config/policy.ts";
 import { durationMs } from "../formats/duration.ts";
 import { canonicalJson } from "../formats/json.ts";
+import { fold } from "../formats/text.ts";
 import { sha256Hex } from "../ledger/hash.ts";
 import { fieldTexts } from "../policy/fields.ts";
 import { totalKey } from "../policy/payments.ts";
@@ -27,8 +28,6 @@ export interface Reservation {
   held: boolean;
 }
 
-/** An order is the same order however its id is cased or spaced, and whether it comes as a number or as text. */
-const plain = (text: string) => text.normalize("NFKC").replace(/\s/g, "").toLowerCase();
 const COMBINATIONS_MAX = 10_000;
 
 /** A list in a `once` argument stands for each of its items, so that a batch cannot carry a done item again. */
@@ -36,8 +35,8 @@ function onceValues({ spec, args }: Action): string[][] {
   if (!spec.once) return [];
   let combinations: string[][] = [[]];
   for (const path of spec.once) {
-    const values = new Set(fieldTexts(args, path).map(plain));
-    if (values.size === 0) values.add("");
+    const values = new Set(fieldTexts(args, path).map(fold));
+    if (values.size === 0 || values.has("")) throw new Error(`no value for ${path}, which may take effect only once`);
     if (combinations.length * values.size > COMBINATIONS_MAX)
       throw new Error(`more than ${COMBINATIONS_MAX} values of ${path}`);
     combinations = combinations.flatMap((before) => [...values].map((value) => [...before, value]));
@@ -60,7 +59,7 @@ export function scopesOf(salt: string, lineage: Lineage, actions: Action[]): Sco
       run: [key("run", doc.id)],
       principal: [key("principal", doc.principal ?? policy.contract.intent.requestedBy ?? "")],
       subject: [key("subject", policy.contract.authority.subject)],
-      target: [...new Set(targets.map((target) => key("target", plain(target))))],
+      target: [...new Set(targets.map((target) => key("target", fold(target))))],
     },
   };
 }

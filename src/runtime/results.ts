@@ -24,17 +24,19 @@ export function editedReason(args: JsonObject): Reason {
   return note("EDITED", "approvals", message, { hint: "Do not repeat the original call" });
 }
 
+export function inFlight({ id: callId, tool }: CallRow): CallResult {
+  const reason = note("IN_FLIGHT", "at most once", `This ${tool} call is running already`, {
+    hint: "Wait for its outcome",
+  });
+  return { status: "unknown", callId, reasons: [reason] };
+}
+
 /** The answer to a call that has been made before. */
 export async function storedResult(reader: Reader, call: CallRow): Promise<CallResult> {
   const { id: callId, status, outcome, intent } = call;
   const last = outcome ?? intent;
   const receipt = last && (await readReceipt(reader, last));
-  if (status === "running") {
-    const reason = note("IN_FLIGHT", "at most once", `This ${call.tool} call is running already`, {
-      hint: "Wait for its outcome",
-    });
-    return { status: "unknown", callId, reasons: [reason], receipt };
-  }
+  if (status === "running") return { ...inFlight(call), receipt };
   if (status !== "done" && status !== "failed")
     return { status: "unknown", callId, reasons: [unknownReason(call)], receipt };
   const output = outcome && (await readPayload<CallOutput>(reader, outcome, "output"));

@@ -30,7 +30,9 @@ export interface RunDoc {
   salt: string;
 
   policyHash: string;
-  readonly configPath?: string | undefined;
+  /** Its config file, and the machine that has it. */
+  configPath?: string | undefined;
+  configHost?: string | undefined;
   /** The hash of the config's policy when the run was bound to it, before any narrowing. */
   configHash: string;
   readonly narrowing?: PartialContract | undefined;
@@ -57,8 +59,14 @@ export interface RunDoc {
   waiting: number;
   /** How often the user has spoken. A rejection holds until they next do. */
   inputs: number;
+  /** Whether a person has ever edited, or rejected, one of its calls, and whether it has children: else no need to look. */
+  edited?: boolean | undefined;
+  rejections?: boolean | undefined;
+  children?: boolean | undefined;
+  /** Calls refused since it was sealed. */
+  refusals?: number | undefined;
   /** What people have allowed for the rest of the run. */
-  grants?: readonly Readonly<{ scope: string; approvalId: string; centsMax: number }>[] | undefined;
+  grants?: readonly Readonly<{ scope: string; approvalId: string; by: string; centsMax: number }>[] | undefined;
   /** The last few distinct calls, for telling a loop. */
   recent?: readonly Readonly<{ call: string; result: number; count: number; atMs: number }>[] | undefined;
 
@@ -105,4 +113,9 @@ export function isName(value: unknown, lengthMax = NAME_LENGTH_MAX): value is st
 export function checkName(value: unknown, what: string): string {
   if (isName(value) && value.trim() !== "") return value;
   throw new RemitError("INVALID_INPUT", `${what} must be 1 to ${NAME_LENGTH_MAX} characters of text on one line`);
+}
+
+/** The runs directly below any run of a line. */
+export function readChildren(reader: Reader, line: string): Promise<RunDoc[]> {
+  return readDocs(reader, "parent_id IN (SELECT id FROM runs WHERE line = ?)", line);
 }

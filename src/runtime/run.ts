@@ -3,6 +3,7 @@ import type { Contract, RunState } from "../formats/contract.ts";
 import type { JsonObject } from "../formats/json.ts";
 import type { Decision } from "../policy/types.ts";
 import { failedClosed } from "./admit.ts";
+import { personOf } from "./approvals/people.ts";
 import { markUndelivered, runCall } from "./call.ts";
 import { Envelope } from "./channels.ts";
 import { readContract } from "./contract.ts";
@@ -81,8 +82,9 @@ export class Run {
   }
 
   /** Settles a call whose outcome is unknown, on a person's word. Returns the receipt. */
-  resolve(callId: string, { by, via, ...resolution }: Resolution & Person): Promise<string> {
-    return resolveCall(this.seat, callId, resolution, { by, via });
+  async resolve(callId: string, resolution: Resolution & Person): Promise<string> {
+    const person = personOf(resolution);
+    return resolveCall(this.seat, callId, resolution, person);
   }
 
   /** Says that a result never reached the agent, so that the same call again is answered with it. */

@@ -7,7 +7,7 @@ import { buildContract, type Findings, lastSeal, unjudged } from "./contract.ts"
 import type { Frame } from "./frame.ts";
 import type { Journal } from "./journal.ts";
 import { payloadOf } from "./payload.ts";
-import { readDocs } from "./run-doc.ts";
+import { readChildren } from "./run-doc.ts";
 import type { Person } from "./types.ts";
 
 export interface Ending {
@@ -61,8 +61,7 @@ export async function seal(journal: Journal, frame: Frame, ending: Ending): Prom
   const { doc } = frame;
   if (isSealed(doc.state) && (!doc.continues || ending.continues)) return;
   if (!ending.continues) {
-    const below = "parent_id IN (SELECT id FROM runs WHERE line = ?)";
-    for (const child of await readDocs(journal.tx, below, doc.line)) {
+    for (const child of doc.children ? await readChildren(journal.tx, doc.line) : []) {
       await seal(journal, await journal.current(child.id), { state: "terminated", code: "PARENT_ENDED" });
     }
     for (const question of await readQuestions(journal.tx, "line = ? AND status IN ('open', 'approved')", doc.line)) {

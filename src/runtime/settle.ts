@@ -1,7 +1,7 @@
 // Settling a call: its outcome, labels, spend, event and receipt go into one transaction.
 import { RANK } from "../config/effects.ts";
 import type { Policy } from "../config/policy.ts";
-import { describeAsJson, type Json, type JsonObject } from "../formats/json.ts";
+import { describeWhole, type Json, type JsonObject } from "../formats/json.ts";
 import { maskOutput } from "../policy/data-classes/index.ts";
 import { type LabelChange, labelOutput } from "../policy/provenance/labels.ts";
 import type { Action } from "../policy/types.ts";
@@ -51,13 +51,23 @@ export function label(
     outcome = { ...outcome, error: stored.error as string };
   }
   if (outcome.status !== "unknown" && outcome.value !== undefined) {
-    const value = describeAsJson(outcome.value);
+    const { json: value, cut } = describeWhole(outcome.value);
     stored.value = policies.reduce((shown, policy) => maskOutput(policy, shown), value);
-    if (stored.value !== value) outcome = { ...outcome, value: stored.value };
+    // What lay too deep to copy was not looked at, so it is not released where something must be masked.
+    const unscanned = cut && policies.some(({ contract }) => contract.context.prohibitedDataClasses.length > 0);
+    if (stored.value !== value || unscanned) outcome = { ...outcome, value: stored.value };
   }
   // An error is outside text like any other, but its fields vouch for nothing.
   const labels = labelsOfOutput(actions, outcome.status === "done" ? (stored.value ?? null) : undefined);
   return { outcome, output: jsonPayload(policies, stored), labels, trusted: !labels.exposed };
+}
+
+/** An attempt that failed says nothing of an earlier one that was cut off. */
+export function inLightOf({ inDoubt, effect }: CallRow, outcome: Outcome): Outcome {
+  const doubtful = inDoubt && outcome.status === "failed" && RANK[effect] >= RANK.irreversible;
+  return doubtful
+    ? { status: "unknown", error: `${outcome.error}; an earlier attempt may have taken effect` }
+    : outcome;
 }
 
 export interface Settlement extends Labelled {
@@ -74,7 +84,8 @@ export interface Settlement extends Labelled {
   person?: Person | undefined;
   /** The agent will not get the result now. */
   undelivered?: boolean;
-  mayRepeat?: boolean;
+  mayRepeat?: CallRow["mayRepeat"];
+  lingers?: boolean | undefined;
   changes?: Json | undefined;
 }
 
@@ -90,7 +101,10 @@ export async function settle(journal: Journal, lineage: Lineage, settlement: Set
   // A tool that turns out to have acted overrules an earlier "failed", whoever said it.
   const overrules = status === "done" && known.status !== "done";
   if (!(open && sameAttempt) && !overrules) return undefined;
-  if (status === "unknown" && known.status === "unknown" && !settlement.mayRepeat) return undefined;
+  if (status === "unknown" && known.status === "unknown" && !settlement.mayRepeat) {
+    if (known.lingers) saveCall(journal, { ...known, lingers: undefined });
+    return undefined;
+  }
   if (sameAttempt) call = known;
 
   const frame = call.runId === lineage[0].doc.id ? lineage[0] : await journal.frame(call.runId);
@@ -116,7 +130,8 @@ export async function settle(journal: Journal, lineage: Lineage, settlement: Set
     refs,
     trail: settlement.trail,
   });
-  if (stored && (sameAttempt || known.status !== "running")) {
+  if (!sameAttempt && known.status === "running") saveCall(journal, { ...known, inDoubt: true });
+  else if (stored) {
     const reservation = known.reservation && (await hold(journal, known.reservation, status !== "failed"));
     const lost = settlement.undelivered && status === "done" && RANK[effect] >= RANK.irreversible;
     saveCall(journal, {
@@ -126,6 +141,8 @@ export async function settle(journal: Journal, lineage: Lineage, settlement: Set
       reservation,
       undelivered: lost || undefined,
       mayRepeat: settlement.mayRepeat,
+      inDoubt: settlement.mayRepeat === "provider" ? undefined : call.inDoubt,
+      lingers: settlement.lingers,
     });
   }
   return receipt;

@@ -1,4 +1,5 @@
 // Starting and resuming runs, and child runs.
+import { hostname } from "node:os";
 import type { Policy } from "../config/policy.ts";
 import type { PartialContract } from "../config/sections/contract.ts";
 import { RemitError } from "../formats/errors.ts";
@@ -29,6 +30,23 @@ const FRESH = { generation: 1, waiting: 0, inputs: 0 };
 const newRunId = (nowMs: number) =>
   `run-${new Date(nowMs).toISOString().slice(0, 10).replaceAll("-", "")}-${randomHex(5)}`;
 
+function checkNewId(id: string): void {
+  if (/~\d+$/.test(id)) throw new RemitError("INVALID_INPUT", `ids such as ${quote(id)} are kept for renewed runs`);
+}
+
+const START_OPTIONS =
+  "runId objective principal known facts contract door resumeKey exposed untrustedObjective provisioning brief".split(
+    " ",
+  );
+
+/** A misspelt `runId` would start a fresh run, with fresh budgets, in place of resuming one. */
+function checkOptions(options: StartRunOptions): void {
+  if (!isJsonObject(options)) throw new RemitError("INVALID_INPUT", "startRun takes an object, such as { runId }");
+  const unknown = Object.keys(options).find((name) => !START_OPTIONS.includes(name));
+  const hint = `it takes ${START_OPTIONS.slice(0, 6).join(", ")}`;
+  if (unknown) throw new RemitError("INVALID_INPUT", `startRun has no option ${quote(unknown)}`, { hint });
+}
+
 export async function narrowed(core: Core, base: Policy, narrowing: PartialContract | undefined): Promise<Policy> {
   if (!narrowing) return base;
   const { narrow } = await import("../config/narrow.ts");
@@ -58,7 +76,7 @@ function intentOf(objective: unknown, criteria: string[]): Start["intent"] {
 async function create(core: Core, id: string, options: StartRunOptions): Promise<Lineage | undefined> {
   const base = await core.policy();
   if (!base) throw (await import("../config/file.ts")).noConfig();
-  if (/~\d+$/.test(id)) throw new RemitError("INVALID_INPUT", `ids such as ${quote(id)} are kept for renewed runs`);
+  checkNewId(id);
   const { narrowing, ...asked } = await readAsked(base, options.contract);
   const policy = await narrowed(core, base, narrowing);
   const { intent, authority } = base.contract;
@@ -84,6 +102,7 @@ async function create(core: Core, id: string, options: StartRunOptions): Promise
     principal: options.principal === undefined ? undefined : checkName(options.principal, "principal"),
     salt: randomHex(16),
     configPath: typeof core.config === "string" ? core.config : undefined,
+    configHost: hostname(),
     configHash: base.hash,
     narrowing,
     labels: { exposed: options.exposed === true, privateTo: [], markBatches: 0 },
@@ -139,6 +158,7 @@ async function resume(core: Core, id: string, options: StartRunOptions): Promise
 }
 
 export async function startRun(core: Core, options: StartRunOptions): Promise<Seat> {
+  checkOptions(options);
   const { runId, resumeKey } = options;
   if (runId !== undefined) checkName(runId, "runId");
   // A turn ends with no run only when another process has just made the one to resume.
@@ -173,6 +193,9 @@ export async function startChild(parent: Seat, contract: PartialContract, runId:
       }
       if (isSealed(doc.state)) throw new RemitError("CONFLICT", `run ${doc.id} is ${doc.state}, and can have no child`);
       if (ancestors.length >= DEPTH_MAX) throw new RemitError("LIMIT_EXCEEDED", `runs nest at most ${DEPTH_MAX} deep`);
+      checkNewId(id);
+      doc.children = true;
+      journal.save(ancestors[0]);
       const { family, door, principal, salt, configPath, configHash } = doc;
       const child = begin(journal, {
         doc: {

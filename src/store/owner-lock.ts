@@ -17,6 +17,13 @@ function lock(path: string, timeout: number): DatabaseSync {
   }
 }
 
+const held = new Set<OwnerLock>();
+
+/** So that a process that ends without closing its store leaves no file behind. */
+function releaseAll(): void {
+  for (const owner of held) owner.release();
+}
+
 export class OwnerLock {
   readonly #folder: string;
   readonly #name = randomHex(12);
@@ -30,6 +37,8 @@ export class OwnerLock {
     if (!this.#held) {
       mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
       this.#held = lock(join(this.#folder, this.#name), 1000);
+      if (held.size === 0) process.once("exit", releaseAll);
+      held.add(this);
     }
     return this.#name;
   }
@@ -49,6 +58,8 @@ export class OwnerLock {
 
   release(): void {
     if (!this.#held) return;
+    held.delete(this);
+    if (held.size === 0) process.off("exit", releaseAll);
     this.#held.close();
     this.#held = undefined;
     rmSync(join(this.#folder, this.#name), { force: true });

@@ -56,7 +56,9 @@ export default command({
     if (!outcome || more.length > 0) throw usageError("say what happened with one of --done, --failed and --retry");
     const runIds = options.run
       ? [options.run]
-      : (await remit.unknownCalls()).filter((call) => call.callId === callId).map((call) => call.runId);
+      : (await remit.unknownCalls({ unreportedMs: 0 }))
+          .filter((call) => call.callId === callId)
+          .map((call) => call.runId);
     const [runId] = runIds;
     if (!runId)
       throw new RemitError("NOT_FOUND", `no call ${quote(callId)} has an unknown outcome`, {

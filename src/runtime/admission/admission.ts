@@ -41,6 +41,16 @@ function onlyObserved({ prepared: { faults, policies } }: Attempt, { reasons }: 
   return observing && !reasons.some(({ code }) => ALWAYS_ENFORCED.includes(code));
 }
 
+/** Whether a call that was cut off needs no new question: it never did, or its approval still covers another attempt. */
+function mayRunAgain({ earlier, question, journal }: Attempt, { decision }: Decision): boolean {
+  if (earlier?.status !== "unknown") return false;
+  if (question?.status !== "used") return decision === "allow" && !question;
+  return (
+    decision === "allow" ||
+    (earlier.mayRepeat === "person" ? question.people === 1 : journal.nowMs < question.expiresMs)
+  );
+}
+
 export async function admission(seat: Seat, attempt: Attempt): Promise<Step> {
   const { journal, lineage, request, prepared } = attempt;
   if (prepared.basis !== basisOf(lineage)) return { next: "prepare" };
@@ -60,8 +70,8 @@ export async function admission(seat: Seat, attempt: Attempt): Promise<Step> {
   const edited = decision === "step_up" && !identified ? await meetEarlier(attempt) : undefined;
   if (edited) return edited;
 
-  const { earlier, question } = attempt;
-  if (earlier?.status === "unknown" && (decision === "allow" || earlier.approvalId)) {
+  const { question } = attempt;
+  if (mayRunAgain(attempt, decided)) {
     return allow(attempt, [note("RUN_AGAIN", "at most once", "The call was cut off before, and may run again")]);
   }
   const answered = question && (await followQuestion(attempt, question, reasons));

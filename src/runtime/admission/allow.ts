@@ -39,6 +39,7 @@ export async function allow(
     attempt: request.attempt,
     alias: request.host?.id,
     hostAsked,
+    inDoubt: earlier?.status === "unknown" && (earlier.inDoubt || earlier.mayRepeat !== "provider") ? true : undefined,
     checkpoint: request.checkpoint?.taken,
     approvalId: question?.id ?? (earlier?.status === "unknown" ? earlier.approvalId : undefined),
   });

@@ -4,6 +4,7 @@ import { randomHex } from "../../ledger/hash.ts";
 import { peopleNeeded } from "../../policy/decide.ts";
 import { ask, codesOf, deny, note } from "../../policy/reasons.ts";
 import type { Reason } from "../../policy/types.ts";
+import { isApprover } from "../approvals/people.ts";
 import {
   bindingOf,
   closeQuestion,
@@ -26,12 +27,16 @@ const peopleFor = ({ prepared }: Attempt, reasons: Reason[]) =>
   Math.max(...prepared.policies.map((policy) => peopleNeeded(policy, reasons)));
 
 /** The approval that has allowed calls like this one for the rest of the run. */
-function grantFor({ frame, prepared: { action } }: Attempt, reasons: Reason[]): string | undefined {
+function grantFor(attempt: Attempt, reasons: Reason[]): string | undefined {
+  const { grants, salt } = attempt.frame.doc;
+  const { action, policies } = attempt.prepared;
   // The approval vouched for all that its call reached, so a value that is still unvouched is new: a link, or a bcc.
-  if (reasons.some(({ code }) => code === "UNVOUCHED_TARGET")) return undefined;
-  const { grants, salt } = frame.doc;
-  const scope = grants && scopeOf(salt, action, reasons);
-  return grants?.find((grant) => grant.scope === scope && (action.payment?.cents ?? 0) <= grant.centsMax)?.approvalId;
+  if (!grants || reasons.some(({ code }) => code === "UNVOUCHED_TARGET") || peopleFor(attempt, reasons) > 1)
+    return undefined;
+  const scope = scopeOf(salt, action, reasons);
+  const cents = action.payment?.cents ?? 0;
+  return grants.find((grant) => grant.scope === scope && cents <= grant.centsMax && isApprover(policies, grant.by))
+    ?.approvalId;
 }
 
 function pending(
@@ -65,7 +70,8 @@ export async function followQuestion(
   const holds =
     live &&
     question.binding === bindingOf(prepared.digest, prepared.action) &&
-    question.people >= peopleFor(attempt, reasons);
+    question.people >= peopleFor(attempt, reasons) &&
+    question.answers.every(({ by }) => isApprover(prepared.policies, by));
   if (holds && status === "approved") {
     const approved = note("APPROVED", "approvals", `Approved by ${question.answers.map(({ by }) => by).join(" and ")}`);
     return allow(attempt, [approved], { question });
@@ -110,12 +116,9 @@ function raise(attempt: Attempt, reasons: Reason[], people: number): Step {
     cents: action.payment?.cents ?? 0,
   };
   saveQuestion(journal, question);
-  saveCall(journal, {
-    ...attempt.row("pending"),
-    approvalId: id,
-    repeats: history.repeated,
-    reservation: earlier?.reservation,
-  });
+  // A call that was cut off stays unknown while its next attempt waits, whatever the answer.
+  const row = earlier?.status === "unknown" ? earlier : { ...attempt.row("pending"), repeats: history.repeated };
+  saveCall(journal, { ...row, approvalId: id });
   journal.tx.wake();
   return pending(attempt, question, reasons, receipt);
 }

@@ -1,5 +1,6 @@
 import { describeAsJson, type JsonObject } from "../../formats/json.ts";
 import { randomHex } from "../../ledger/hash.ts";
+import { isSealed } from "../../policy/budgets.ts";
 import { codesOf } from "../../policy/reasons.ts";
 import type { History, Reason } from "../../policy/types.ts";
 import type { Question } from "../approvals/questions.ts";
@@ -37,6 +38,9 @@ export type Step =
   /** Something has to happen outside the lock first; then the call comes again. */
   | { next: "prepare" | "checkpoint" }
   | { next: "edit"; callId: string; args: JsonObject };
+
+/** No budget bounds an agent that goes on calling after its run has ended, and each record seals the run anew. */
+const SEALED_REFUSALS_MAX = 100;
 
 /** The answer to a request that only raises a question, when there is none to raise. */
 export const NO_QUESTION: Step = { next: "answer", result: { status: "denied", callId: "", reasons: [] } };
@@ -113,7 +117,10 @@ export class Attempt {
   deny(given: Reason[]): Step {
     if (this.request.askOnly) return NO_QUESTION;
     const reasons = Envelope.receive(new Envelope("decision", given), ["decision"], this.trail);
-    const { receipt } = this.record({ type: "ActionDenied", decision: "deny" }, reasons);
+    const { doc } = this.frame;
+    if (isSealed(doc.state)) doc.refusals = (doc.refusals ?? 0) + 1;
+    const recorded = (doc.refusals ?? 0) <= SEALED_REFUSALS_MAX;
+    const receipt = recorded ? this.record({ type: "ActionDenied", decision: "deny" }, reasons).receipt : undefined;
     return { next: "answer", result: { status: "denied", callId: this.callId, reasons: this.shown(reasons), receipt } };
   }
 }

@@ -2,7 +2,7 @@
 import { RANK } from "../../config/effects.ts";
 import { deny } from "../../policy/reasons.ts";
 import { readQuestion } from "../approvals/questions.ts";
-import { type CallRow, callById, callLike, saveCall } from "../calls.ts";
+import { type CallRow, callById, callLike, saveCall, twinsOf } from "../calls.ts";
 import type { CallInput } from "../prepare.ts";
 import { type RecordRef, readPayload } from "../records.ts";
 import { storedResult } from "../results.ts";
@@ -23,13 +23,34 @@ async function takeUp(attempt: Attempt, call: CallRow): Promise<Step | undefined
   attempt.earlier = call;
   attempt.callId = call.id;
   attempt.history.repeated = call.repeats;
-  if (call.status === "pending" && call.approvalId) attempt.question = await readQuestion(tx, call.approvalId);
+  if (call.approvalId) attempt.question = await readQuestion(tx, call.approvalId);
   // An edit comes before the decision: the call that it replaces may be one that the contract no longer affords.
   const edit = editOf(attempt, call);
   if (!edit) return undefined;
   const input = await readPayload<CallInput>(tx, edit, "input");
   if (input) return { next: "edit", callId: call.id, args: input.args };
   return attempt.deny([deny("ERASED", "approvals", "The arguments that a person approved have been erased")]);
+}
+
+/** What identical calls under other ids, or in other runs of the family, mean for a call that is new. */
+async function meetTwins(attempt: Attempt): Promise<undefined> {
+  const { journal, frame, request, history, prepared } = attempt;
+  const { line, parentId, children, rejections, inputs } = frame.doc;
+  // An application's own id says that a repeat is meant. A model's does not.
+  const unmeant = request.modelsId || (request.callId === undefined && (parentId || children));
+  if (unmeant && RANK[prepared.action.effect] >= RANK.irreversible) {
+    const own = request.modelsId ? await callLike(journal.tx, frame.doc, prepared.digest) : undefined;
+    history.repeated =
+      (own && own.status !== "pending") || (await twinsOf(journal.tx, prepared.digest, "1, 3")).length > 0;
+  }
+  for (const twin of rejections || parentId ? await twinsOf(journal.tx, prepared.digest, "2") : []) {
+    const question = await readQuestion(journal.tx, twin.approvalId ?? "");
+    if (!question?.rejected || journal.nowMs >= question.expiresMs) continue;
+    if (twin.line === line && question.rejected.inputs !== inputs) continue;
+    history.rejected = true;
+    if (request.modelsId && twin.line === line) attempt.question = question;
+  }
+  return undefined;
 }
 
 /** Finds the stored call that this one is, and answers from it if that is all there is to do. */
@@ -39,12 +60,8 @@ export async function meetEarlier(attempt: Attempt): Promise<Step | undefined> {
   const { callId, runner } = request;
   const { digest, actions } = attempt.prepared;
   const { line, erased } = frame.doc;
-  const call = callId === undefined ? await callLike(tx, line, digest) : await callById(tx, line, callId);
-  if (!call) {
-    const like = request.modelsId ? await callLike(tx, line, digest) : undefined;
-    if (like && like.status !== "pending" && RANK[like.effect] >= RANK.irreversible) history.repeated = true;
-    return undefined;
-  }
+  const call = callId === undefined ? await callLike(tx, frame.doc, digest) : await callById(tx, line, callId);
+  if (!call) return meetTwins(attempt);
   if (digest !== call.digest && digest !== call.askedDigest && request.editOf !== call.digest) {
     if (erased) return { next: "answer", result: await storedResult(tx, call) };
     const message = `The callId ${callId} belongs to a call with other arguments`;
@@ -63,5 +80,7 @@ export async function meetEarlier(attempt: Attempt): Promise<Step | undefined> {
   if (call.status === "pending" || (call.status === "unknown" && (harmless || call.mayRepeat)))
     return takeUp(attempt, call);
   if (call.undelivered && !request.askOnly) saveCall(journal, { ...call, undelivered: undefined });
+  // Another process may have committed this result, and not have synced it yet.
+  tx.sync();
   return { next: "answer", result: await storedResult(tx, call), call };
 }

@@ -1,12 +1,11 @@
 // A person's answer to a question.
-import { globMatches } from "../../config/glob.ts";
-import type { Policy } from "../../config/policy.ts";
 import { RemitError } from "../../formats/errors.ts";
-import { quote } from "../../formats/text.ts";
+import { fold, quote } from "../../formats/text.ts";
 import { peopleNeeded } from "../../policy/decide.ts";
-import { labelApproval } from "../../policy/provenance/labels.ts";
+import { labelApproval, labelWithdrawal } from "../../policy/provenance/labels.ts";
 import { explain } from "../../policy/reasons.ts";
 import { requestOf } from "../admit.ts";
+import { callById } from "../calls.ts";
 import { Envelope, type Trail } from "../channels.ts";
 import type { Core } from "../core.ts";
 import type { Lineage } from "../frame.ts";
@@ -17,9 +16,10 @@ import { type CallInput, type Prepared, prepare, recall } from "../prepare.ts";
 import { decideAll } from "../proposal.ts";
 import { readPayload } from "../records.ts";
 import { readHeld } from "../reservations.ts";
-import { checkName, isName } from "../run-doc.ts";
+import { isName } from "../run-doc.ts";
 import { Seat } from "../seat.ts";
 import type { Person } from "../types.ts";
+import { checkApprover, personOf } from "./people.ts";
 import { bindingOf, countWaiting, type Question, readQuestion, saveQuestion } from "./questions.ts";
 
 export interface ApproveOptions extends Person {
@@ -39,13 +39,6 @@ export interface RejectOptions extends Person {
 const RUBBER_STAMPS = 10;
 const RUBBER_STAMP_WINDOW_MS = 60_000;
 
-/** One person, however they spell their name. */
-const personKey = (name: string) =>
-  name
-    .normalize("NFKC")
-    .replace(/[\s\p{Cf}]/gu, "")
-    .toLowerCase();
-
 export async function findQuestion(core: Core, id: string): Promise<Question> {
   const question = isName(id) ? await readQuestion(core.store, id) : undefined;
   if (question) return question;
@@ -54,19 +47,7 @@ export async function findQuestion(core: Core, id: string): Promise<Question> {
   });
 }
 
-export function checkPerson(policies: readonly Policy[], by: string): void {
-  for (const { contract, document } of policies) {
-    if (personKey(by) === personKey(contract.authority.subject)) {
-      throw new RemitError("FORBIDDEN", `${by} is the run's own subject, and cannot answer its questions`);
-    }
-    const { approvers } = document.approvals;
-    if (approvers && !approvers.some((name) => globMatches(personKey(name), personKey(by)))) {
-      throw new RemitError("FORBIDDEN", `${by} is not an approver of this run`, {
-        hint: `ask ${approvers.join(" or ")}`,
-      });
-    }
-  }
-}
+export { checkApprover as checkPerson };
 
 /** The question under the run's lock, if it can still take an answer. */
 async function answerable(journal: Journal, id: string, statuses: Question["status"][]): Promise<Question> {
@@ -83,13 +64,8 @@ async function answerable(journal: Journal, id: string, statuses: Question["stat
 /** Keeps count of a person's answers, and says so if they have come too fast to have been read. */
 async function noteAnswer({ tx, nowMs }: Journal, by: string, approved: boolean): Promise<string | undefined> {
   const query = "SELECT approved FROM answers WHERE person = ? AND at_ms > ? ORDER BY at_ms DESC LIMIT ?";
-  const before = await tx.all<{ approved: number }>(
-    query,
-    personKey(by),
-    nowMs - RUBBER_STAMP_WINDOW_MS,
-    RUBBER_STAMPS - 1,
-  );
-  tx.write("INSERT INTO answers (person, at_ms, approved) VALUES (?, ?, ?)", personKey(by), nowMs, Number(approved));
+  const before = await tx.all<{ approved: number }>(query, fold(by), nowMs - RUBBER_STAMP_WINDOW_MS, RUBBER_STAMPS - 1);
+  tx.write("INSERT INTO answers (person, at_ms, approved) VALUES (?, ?, ?)", fold(by), nowMs, Number(approved));
   tx.wake();
   if (!approved || before.length < RUBBER_STAMPS - 1 || before.some((answer) => !answer.approved)) return undefined;
   return `${by} has approved ${RUBBER_STAMPS} calls in a row within a minute. Read each one; if they are routine, let the contract allow them.`;
@@ -97,14 +73,13 @@ async function noteAnswer({ tx, nowMs }: Journal, by: string, approved: boolean)
 
 /** Opens the call that a question is about, under the policies that hold now. */
 async function open(core: Core, id: string, message: Envelope<"answer", Person>, trail: Trail, args?: object) {
-  const { by, via = "library" } = Envelope.receive(message, ["answer"], trail);
-  const person = { by: checkName(by, "by").trim(), via };
+  const person = personOf(Envelope.receive(message, ["answer"], trail));
   const seen = await findQuestion(core, id);
   const seat = await Seat.of(core, seen.asked.runId);
   const input = await readPayload<CallInput>(core.store, seen.edited ?? seen.asked, "input");
   const call = { tool: seen.tool, args: args ?? input?.args, cwd: input?.cwd };
   const prepared = await prepare(seat, { ...requestOf(call, "process"), provided: seen.provided });
-  checkPerson(prepared.policies, person.by);
+  checkApprover(prepared.policies, person.by);
   return { person, seen, seat, input, prepared };
 }
 
@@ -123,6 +98,10 @@ async function edit(
       "the edited arguments hold a secret or a prohibited data class, which is never stored",
     );
   }
+  if ((await callById(journal.tx, question.line, question.callId))?.status !== "pending") {
+    throw new RemitError("CONFLICT", "this call has been tried already, so only the same arguments may run again");
+  }
+  lineage[0].doc.edited = true;
   await seat.marks.catchUp(journal.tx, lineage.at(-1) ?? lineage[0]);
   const history = scopes ? await readHeld(journal.tx, scopes, policies, journal.nowMs) : {};
   const { decision, reasons } = decideAll(seat, lineage, prepared, history, journal.nowMs);
@@ -148,9 +127,12 @@ export async function approve(core: Core, id: string, options: ApproveOptions): 
     id,
     new Envelope("answer", options),
     trail,
-    options.args,
+    options?.args,
   );
   if (!input) throw new RemitError("CONFLICT", `the call of approval ${id} has been erased`);
+  // A config that cannot be read may be the one that names the approvers.
+  const broken = prepared.faults.find(({ code }) => code === "CONFIG_INVALID");
+  if (broken) throw new RemitError("CONFIG_INVALID", broken.message);
   const edits = options.args !== undefined && bindingOf(prepared.digest, prepared.action) !== seen.binding;
   const action = edits ? prepared.action : recall(seat, input, seen.provided).action;
   return seat.change(async (journal, lineage) => {
@@ -160,7 +142,7 @@ export async function approve(core: Core, id: string, options: ApproveOptions): 
       throw new RemitError("CONFLICT", `someone has edited the call of approval ${id}`, { hint: "look at it again" });
     }
     if (edits) question = await edit(journal, seat, lineage, question, prepared);
-    if (question.answers.some(({ by }) => personKey(by) === personKey(person.by))) {
+    if (question.answers.some(({ by }) => fold(by) === fold(person.by))) {
       throw new RemitError("CONFLICT", `${person.by} has approved ${id} already`, {
         hint: "it needs a different person",
       });
@@ -173,9 +155,10 @@ export async function approve(core: Core, id: string, options: ApproveOptions): 
     const status = answers.length >= people ? "approved" : "open";
     if (status === "approved") {
       countWaiting(frame, -1);
-      addLabels(journal, lineage, labelApproval(action));
+      // Someone who had to change a call has not said that its targets may have more.
+      if (!question.edited) addLabels(journal, lineage, labelApproval(action));
       if (options.forRun && scope)
-        frame.doc.grants = [...(frame.doc.grants ?? []), { scope, approvalId: id, centsMax: cents }];
+        frame.doc.grants = [...(frame.doc.grants ?? []), { scope, approvalId: id, by: person.by, centsMax: cents }];
       for (const above of question.codes.includes("RECOVERING") ? lineage : []) {
         above.doc.awaitsRecovery = undefined;
         journal.save(above);
@@ -204,8 +187,11 @@ export async function approve(core: Core, id: string, options: ApproveOptions): 
 export async function reject(core: Core, id: string, options: RejectOptions): Promise<void> {
   const trail: Trail = [];
   const { person, seat, input, prepared } = await open(core, id, new Envelope("answer", options), trail);
-  await seat.change(async (journal, [frame]) => {
+  await seat.change(async (journal, lineage) => {
+    const [frame] = lineage;
     const question = await answerable(journal, id, ["open", "approved"]);
+    if (question.status === "approved") addLabels(journal, lineage, labelWithdrawal(prepared.action));
+    frame.doc.rejections = true;
     if (question.status === "open") countWaiting(frame, -1);
     frame.doc.grants = frame.doc.grants?.filter((grant) => grant.approvalId !== id);
     await noteAnswer(journal, person.by, false);

@@ -12,7 +12,8 @@ import type { Journal } from "../journal.ts";
 import type { RecordRef } from "../records.ts";
 
 /** `withdrawn`: its run ended, or the call no longer needs it. */
-export type ApprovalStatus = "open" | "approved" | "rejected" | "used" | "expired" | "withdrawn";
+export const STATUSES = ["open", "approved", "rejected", "used", "expired", "withdrawn"] as const;
+export type ApprovalStatus = (typeof STATUSES)[number];
 
 export interface Question {
   id: string;
@@ -45,7 +46,7 @@ export function bindingOf(digest: string, { acts }: Action): string {
   return sha256Hex(digest + canonicalJson(acts.map((act) => act.paths.map((use) => use.path)))).slice(0, 40);
 }
 
-const ONE_SHOT = ["HIGH_IMPACT", "REPEATED_CALL", "RECOVERING"];
+const ONE_SHOT = ["HIGH_IMPACT", "REPEATED_CALL", "REJECTED_BEFORE", "RECOVERING"];
 
 /** Calls share a scope if they are of one tool, have the same targets, and are held for the same reasons. */
 export function scopeOf(salt: string, { tool, acts }: Action, reasons: readonly Reason[]): string | undefined {

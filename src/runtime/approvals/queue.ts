@@ -1,5 +1,6 @@
 // `remit.approvals`: the questions that wait for people.
 import type { Effect } from "../../config/effects.ts";
+import { RemitError } from "../../formats/errors.ts";
 import type { JsonObject } from "../../formats/json.ts";
 import { quote } from "../../formats/text.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
@@ -10,7 +11,7 @@ import { readPayload } from "../records.ts";
 import { readDoc } from "../run-doc.ts";
 import { Seat } from "../seat.ts";
 import { type ApproveOptions, approve, findQuestion, type RejectOptions, reject } from "./answer.ts";
-import { type ApprovalStatus, answerTo, type Question, readQuestions } from "./questions.ts";
+import { type ApprovalStatus, answerTo, type Question, readQuestions, STATUSES } from "./questions.ts";
 
 /** A question, with all that a person needs to answer it. */
 export interface Approval {
@@ -108,6 +109,9 @@ export class Approvals {
 
   async list({ status = "open", runId, limit = 1000 }: ApprovalFilter = {}): Promise<Approval[]> {
     const { store, now } = this.#core;
+    if (!STATUSES.includes(status) || !Number.isSafeInteger(limit) || limit < 0) {
+      throw new RemitError("INVALID_INPUT", `a status is one of ${STATUSES.join(", ")}, and a limit is a whole number`);
+    }
     const ofRun = runId === undefined ? [] : [(await readDoc(store, runId)).line];
     const order = status === "open" ? "ASC" : "DESC";
     const where = `status = ? AND expires_ms > ?${ofRun.length > 0 ? " AND line = ?" : ""} ORDER BY asked_ms ${order}, seq ${order} LIMIT ?`;
