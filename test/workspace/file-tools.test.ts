@@ -55,6 +55,7 @@ test("delete removes a link and not its target, and a write does not pass throug
   assert.match(await failure(run, "delete", { path: "dir" }), /not empty/);
   assert.match(await failure(run, "write", { path: "dir", content: "" }), /is a folder/);
   assert.match(await failure(run, "write", { path: "real/x", content: "" }), /not a directory/);
+  assert.match(await failure(run, "write", { path: "dir/../.GIT/hooks/pre-commit", content: "" }), /nothing in \.git/);
   await run.undo(dana);
   assert.deepEqual(treeOf(site.dir), before);
 });

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
-import { receiptsOf } from "../support/site.ts";
+import { finished, permissive, ROOT, receiptsOf } from "../support/site.ts";
 import { dana, keptOf, listed, start, treeOf } from "./support.ts";
 
 test("undo previews, restores what the run changed, and can itself be undone", async (t) => {
@@ -265,4 +265,29 @@ test("remit undo shows what it would do, goes ahead only when told, and names wh
   assert.equal((await site.cli(["undo", run.id, "--redo", "--yes"])).code, 0);
   assert.equal(readFileSync(join(site.dir, "a"), "utf8"), "1\n");
   assert.match((await site.cli(["undo", "missing"])).stderr, /there is no run/);
+});
+
+test("a user who is not root gets a locked folder back, and loses nothing from one that was unlocked", async (t) => {
+  const { site, sh } = await start(t, { "open/a": "a", "locked/b": "b" });
+  site.write(
+    "remit.yaml",
+    permissive({ tools: { program: { effect: "reversible" } }, snapshots: { scan: ["program"] } }),
+  );
+  const asRoot = process.getuid() === 0;
+  sh(`chmod 0 locked${asRoot ? "; chown -R 65534:65534 .." : ""}`);
+  const script = `import { execSync } from "node:child_process";
+    import { openRemit } from "${ROOT}/dist/index.js";
+    // All of Remit is loaded first, as the checkout may be closed to that user.
+    const warm = await (await openRemit({ home: "../warm" })).startRun();
+    await warm.call({ tool: "program" }, () => {});
+    await warm.undo({ by: "dana" });
+    if (${asRoot}) { process.setgid(65534); process.setuid(65534); }
+    const run = await (await openRemit()).startRun();
+    await run.call({ tool: "program" }, () => void execSync("chmod 0 open; chmod 755 locked"));
+    console.log(JSON.stringify((await run.undo({ by: "dana" })).kept));
+    execSync("chmod 755 locked");`;
+  const env = { REMIT_DATABASE_URL: "" };
+  const { stdout, stderr } = await finished(site.node(["--input-type=module", "-e", script], { env }));
+  assert.equal(stdout, "[]\n", stderr);
+  assert.deepEqual([treeOf(site.dir).open, site.read("open/a"), site.read("locked/b")], ["40755 ", "a", "b"]);
 });

@@ -32,6 +32,10 @@ const workspaceOf = ({ seat }: Working) => seat.frame.policy.document.workspace;
 async function onPath(context: ProvidedContext, work: (tree: Tree, path: RawPath) => string | Promise<string>) {
   const use = context.action.acts[0]?.paths.find(({ guessed }) => !guessed);
   try {
+    // Git runs what its hooks and config say, with the user's rights, and no undo takes that back.
+    if (use?.access === "write" && /[\\/]\.git(?:[\\/]|$)/i.test(use.path.replace(workspaceOf(context), ""))) {
+      throw new Error("the file tools change nothing in .git");
+    }
     return await withTree(context, (tree) => work(tree, toRaw(use?.path ?? workspaceOf(context))));
   } catch (error) {
     const cause = codeOf(error) === "ELOOP" ? "it has just become a symbolic link" : messageOf(error);

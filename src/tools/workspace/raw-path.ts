@@ -52,7 +52,9 @@ export function isPlainFolder(folder: RawPath): boolean {
   }
 }
 
-const HAS_DESCRIPTOR_PATHS = existsSync("/proc/self/fd");
+const HAS_DESCRIPTOR_PATHS = process.platform === "linux" && existsSync("/proc/self/fd");
+/** Opens a folder whatever its mode. Node has no name for this flag of Linux. */
+const O_PATH = 0o10000000;
 
 const moved = (path: RawPath) => new RemitError("CONFLICT", `${quote(fromRaw(path))} now leads somewhere else`);
 
@@ -73,7 +75,7 @@ export function inFolder<Result>(folder: RawPath, work: (pinned: RawPath) => Res
     if (!isPlainFolder(folder) && statsOf(folder)) throw moved(folder);
     return work(folder);
   }
-  const descriptor = openSync(forSystem(folder), constants.O_RDONLY | constants.O_DIRECTORY);
+  const descriptor = openSync(forSystem(folder), O_PATH | constants.O_DIRECTORY);
   const pinned = `/proc/self/fd/${descriptor}`;
   try {
     checkOpened(descriptor, folder);

@@ -8,7 +8,7 @@ import { Git } from "./git.ts";
 import { indexOf, makeRoom } from "./prune.ts";
 import { isBelow, nameOf, parentOf, type RawPath, rangeBelow } from "./raw-path.ts";
 import type { Vault } from "./vault.ts";
-import { ABSENT, hashOf, IGNORED, isFolder, SETTLED_MS, Survey, type Version } from "./versions.ts";
+import { ABSENT, hashOf, IGNORED, isFolder, modeOf, SETTLED_MS, Survey, type Version } from "./versions.ts";
 
 export interface Delta {
   path: RawPath;
@@ -28,6 +28,9 @@ export function knownBelow(vault: Vault, root: RawPath, onlyLoose = false): Map<
   return new Map(rows.map(({ path, version }) => [path, version]));
 }
 
+const wasVeiled = (version: Version) =>
+  version === IGNORED || (isFolder(version) && (modeOf(version) & 0o500) !== 0o500 && process.getuid?.() !== 0);
+
 class Scan {
   readonly #vault: Vault;
   readonly #root: RawPath;
@@ -39,7 +42,7 @@ class Scan {
   #stale: RawPath[] = [];
   #unindexed = new Set<RawPath>();
   readonly #ignored = new Set<RawPath>();
-  /** Folders that were ignored last time and are not now. Their files are new to the scan, but not new. */
+  /** Folders that were ignored or unreadable last time and are not now. Their files are new to the scan, but not new. */
   readonly #unveiled: RawPath[] = [];
 
   constructor(vault: Vault, root: RawPath) {
@@ -64,7 +67,7 @@ class Scan {
     const ignored = await this.#git.ignored(open.filter((folder) => !isFolder(knownVersion(this.#vault, folder))));
     for (const folder of open) {
       if (ignored.has(folder)) this.#ignored.add(folder);
-      else if (knownVersion(this.#vault, folder) === IGNORED) this.#unveiled.push(folder);
+      else if (wasVeiled(knownVersion(this.#vault, folder))) this.#unveiled.push(folder);
     }
     return open.filter((folder) => !ignored.has(folder));
   }
@@ -164,7 +167,8 @@ class Scan {
       else if (version !== old || hashOf(version)) {
         vault.run("INSERT OR REPLACE INTO known VALUES (?, ?, ?)", path, version, watched ? 0 : 1);
       }
-      if (!first && version !== old && !this.#isUnveiled(path, unveiled)) deltas.push({ path, old, new: version });
+      if (!first && version !== old && !this.#isUnveiled(old === IGNORED ? path : parentOf(path), unveiled))
+        deltas.push({ path, old, new: version });
     }
     if (first) vault.setFact(`scanned:${this.#root}`, 1);
     onDeltas(deltas);
