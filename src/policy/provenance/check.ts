@@ -20,7 +20,9 @@ export function needsMarks(action: Action): boolean {
 
 /** A person has named this very target: in the user's words, by vouching, or by approving a call of this tool. */
 function namedByPerson(labels: Labels, tool: string, target: Target): boolean {
-  if (labels.has(MARKS.said(target.key)) || labels.has(MARKS.approved(tool, target.key))) return true;
+  const approval = MARKS.approved(tool, target.key);
+  if (labels.has(MARKS.said(target.key)) || (labels.has(approval) && !labels.has(MARKS.withdrawn(approval))))
+    return true;
   return phraseKeys(target)?.every((key) => labels.has(MARKS.said(key))) ?? false;
 }
 

@@ -29,6 +29,7 @@ export const MARKS = {
   said: (key: string) => `said\n${key}`,
   host: (host: string) => `host\n${host}`,
   approved: (tool: string, key: string) => `approved\n${tool}\n${key}`,
+  withdrawn: (approval: string) => `withdrawn\n${approval}`,
   /** It stood in a `vouches` field. An empty `tool` is any tool. */
   field: (tool: string, key: string) => `field\n${tool}\n${key}`,
   /** The agent itself wrote this address somewhere, so reading it back proves nothing. */
@@ -136,4 +137,9 @@ export function labelApproval(action: Action): LabelChange {
     return isOutbound(act, targets) ? [...targets, ...forgottenTargets(act, action), ...linksOf(act, action)] : targets;
   });
   return { marks: reached.map(({ key }) => MARKS.approved(action.tool, key)) };
+}
+
+/** What a person takes back by rejecting a call that was approved. From then on each call to those targets asks. */
+export function labelWithdrawal(action: Action): LabelChange {
+  return { marks: labelApproval(action).marks?.map(MARKS.withdrawn) };
 }
