@@ -23,6 +23,7 @@ const UNSEARCHED = ["node_modules", ".git", ".venv", "venv", "target", "vendor",
 export function nameTest(pattern: string): (name: string) => boolean {
   if (/[?[(\\]/.test(pattern) && pattern.length < 200 && pattern.split(/[*+]/).length <= 4 && !/[*+]\(/.test(pattern))
     return picomatch(pattern, { dot: true, nobrace: true, nonegate: true, posix: true });
+  if (pattern.length > 4096) return () => true;
   const widened = pattern.replace(/[?*+@!]?[[(].*[\])]|\?/gs, "*").replace(/\\(.)/gs, "$1");
   return (name) => globMatches(widened, name);
 }

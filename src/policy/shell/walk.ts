@@ -7,9 +7,11 @@ import { Disk, type Surroundings } from "./disk.ts";
 import { expandWord, visitSubstitutions } from "./expand.ts";
 import { isListed, judgeProgram } from "./programs/index.ts";
 import { afterwards, assign, either, type Flow, merge, type State } from "./state.ts";
+import { withinSeconds } from "./time-limit.ts";
 import { derivedFrom, linesOf, NAME, shellQuoted, spelt, TooComplex, UNKNOWN, unmarked } from "./values.ts";
 
 const STEPS_MAX = 50_000;
+const SECONDS_MAX = 5;
 const DEPTH_MAX = 100;
 const PART_TEXT_LENGTH_MAX = 300;
 const OUTPUT_LENGTH_MAX = 4 * 1024 * 1024;
@@ -289,16 +291,18 @@ class Walk implements Shell, Walker {
 /** The parts of a command. `environment` holds variables that the tool's call sets for it. */
 export function analyse(command: string, around: Surroundings, environment: [string, string][]): Part[] {
   const walk = new Walk(around);
+  const { parts } = walk;
   let state: State = { cwds: [around.cwd], variables: new Map([["@", [UNKNOWN]]]) };
   try {
     for (const [name, value] of environment) {
       judgeVariable(walk.blank(`${name}=${value}`, state), name, unmarked(value));
       state = assign(state, name, unmarked(value));
     }
-    walk.walk(parse(unmarked(command)), state, undefined);
+    withinSeconds(SECONDS_MAX, () => walk.walk(parse(unmarked(command)), state, undefined));
   } catch (error) {
     if (!(error instanceof TooComplex || error instanceof RangeError)) throw error;
+    walk.parts = parts;
     walk.blank("the command", state).unresolved(error instanceof TooComplex ? error.message : "it is too large");
   }
-  return [...walk.parts.values()];
+  return [...parts.values()];
 }

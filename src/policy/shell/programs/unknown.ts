@@ -18,7 +18,8 @@ export function unlistedProgram(call: Call): void {
 }
 
 export function judgeTaskName(call: Call, name: string): void {
-  if (SHIPPING_NAME.test(name) && !NOT_SHIPPING.test(name)) call.tag(/deploy/i.test(name) ? "deploy" : "publish");
+  if (name.length < 200 && SHIPPING_NAME.test(name) && !NOT_SHIPPING.test(name))
+    call.tag(/deploy/i.test(name) ? "deploy" : "publish");
 }
 
 /** A reversible change in its folder, and whatever its arguments give away. With `byName`, its subcommand counts too. */
@@ -30,7 +31,7 @@ export function unknownProgram(call: Call, byName = true): void {
     /fmt|format|lint|prettier|biome|ruff|rubocop|yq|sd/.test(call.name);
   if (call.content(".") === FETCHED) call.tag("downloaded-code");
   call.changesFolder();
-  if (byName && args[0]) judgeTaskName(call, args[0].replace(/.*[-_:].*/, ""));
+  if (byName && /^[a-z]+$/.test(args[0] ?? "")) judgeTaskName(call, args[0] ?? "");
   for (const [at, arg] of args.entries()) {
     const [option = "", value] = arg.startsWith("-") && arg.includes("=") ? arg.split("=") : [args[at - 1], arg];
     // The program loads such a file for itself, and does not print it.
