@@ -74,7 +74,8 @@ test("only an approver resolves, and a call that needed two people needs them ag
   const call = { tool: "release", callId: "r" };
   await approved(call, DANA, { by: "lee" });
   await run.call(call, cutOff);
-  for (const by of ["Agent", "eve"]) await assert.rejects(run.resolve("r", { by, outcome: "retry" }), { code: "FORBIDDEN" });
+  for (const by of ["Agent", "eve"])
+    await assert.rejects(run.resolve("r", { by, outcome: "retry" }), { code: "FORBIDDEN" });
   await run.resolve("r", { ...DANA, outcome: "retry" });
   await approved(call, DANA, { by: "lee" });
   assert.equal((await run.call(call, tool)).status, "done");
@@ -88,11 +89,16 @@ test("an unknown call stays in view while its next attempt is asked about, and a
   clock.ms += 60_000;
   await remit.approvals.reject(await approved(call), DANA);
   assert.deepEqual(codes(await run.call(call, assert.fail)), ["REJECTED"]);
-  assert.deepEqual((await remit.unknownCalls()).map(({ callId }) => callId), ["s"]);
+  assert.deepEqual(
+    (await remit.unknownCalls()).map(({ callId }) => callId),
+    ["s"],
+  );
 });
 
 test("an unknown call does not run again in a child, and an unreported one can be resolved", async (t) => {
-  const { site, run } = await start(t, { tools: { pay: { effect: "irreversible", approval: "standing", output: "trusted" } } });
+  const { site, run } = await start(t, {
+    tools: { pay: { effect: "irreversible", approval: "standing", output: "trusted" } },
+  });
   await run.call({ tool: "pay" }, cutOff);
   assert.deepEqual(codes(await (await run.child()).call({ tool: "pay" }, assert.fail)), ["REPEATED_CALL"]);
   await run.admit({ tool: "pay", callId: "gone" });
@@ -105,7 +111,10 @@ test("approvers who are named later bind earlier approvals and grants, and a bro
   await approved(call, { ...DANA, forRun: true });
   site.write("remit.yaml", permissive({ tools, approvals: { approvers: ["lee"] } }));
   const held = [await run.call(call, tool), await run.call({ tool: "send", args: { n: 2 } }, tool)];
-  assert.deepEqual(held.map(({ status }) => status), ["pending", "pending"]);
+  assert.deepEqual(
+    held.map(({ status }) => status),
+    ["pending", "pending"],
+  );
   site.write("remit.yaml", "approvals: [");
   await assert.rejects(remit.approvals.approve(held[0].approvalId, DANA), { code: "CONFIG_INVALID" });
   rmSync(site.config);
@@ -118,7 +127,10 @@ test("a reload widens the children too, as far as they were not narrowed", async
   const [child, narrow] = [await run.child(), await run.child({ authority: { allowedTools: ["send"] } })];
   site.write("remit.yaml", permissive({ tools }));
   await run.reload(DANA);
-  assert.deepEqual([(await child.call({ tool: "browse" }, tool)).status, (await narrow.call({ tool: "browse" }, tool)).status], ["done", "denied"]);
+  assert.deepEqual(
+    [(await child.call({ tool: "browse" }, tool)).status, (await narrow.call({ tool: "browse" }, tool)).status],
+    ["done", "denied"],
+  );
 });
 
 test("a caller that had given up uses no approval, and mistakes are named", async (t) => {
@@ -128,7 +140,10 @@ test("a caller that had given up uses no approval, and mistakes are named", asyn
   assert.equal((await run.call(call, tool, { signal: AbortSignal.abort() })).status, "failed");
   assert.equal((await run.call(call, () => Promise.reject(Object.create(null)))).status, "unknown");
   assert.match((await run.call({ tool: "browse", arguments: {} }, tool)).reasons[0].message, /under `args`/);
-  assert.match((await run.call({ tool: "browse", callId: `ghp_${"a1B2".repeat(9)}` }, tool)).reasons[0].message, /no secret/);
+  assert.match(
+    (await run.call({ tool: "browse", callId: `ghp_${"a1B2".repeat(9)}` }, tool)).reasons[0].message,
+    /no secret/,
+  );
   const mistakes = [
     () => remit.startRun("mine"),
     () => remit.startRun({ id: "mine" }),

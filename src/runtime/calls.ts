@@ -59,10 +59,11 @@ function precedenceOf({ status, effect, undelivered }: CallRow): number {
   return status === "done" && RANK[effect] >= RANK.irreversible ? 1 : 0;
 }
 
-const SAVE_CALL = `INSERT INTO calls (line, id, digest, asked_digest, status, precedence, alias, doc)
-  VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+const SAVE_CALL = `INSERT INTO calls (line, id, digest, asked_digest, status, precedence, runner, alias, doc)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
   ON CONFLICT (line, id) DO UPDATE SET digest = excluded.digest, asked_digest = excluded.asked_digest,
-  status = excluded.status, precedence = excluded.precedence, alias = excluded.alias, doc = excluded.doc`;
+  status = excluded.status, precedence = excluded.precedence, runner = excluded.runner, alias = excluded.alias,
+  doc = excluded.doc`;
 
 const savedIn = new WeakMap<Journal, Map<string, CallStatus>>();
 
@@ -76,6 +77,7 @@ export function saveCall(journal: Journal, call: CallRow): void {
     call.askedDigest ?? null,
     status,
     precedenceOf(call),
+    call.runner ?? null,
     alias ?? null,
     JSON.stringify(call),
   );
@@ -107,8 +109,20 @@ export function twinsOf(reader: Reader, digest: string, precedences: "2" | "1, 3
   return readCalls(reader, `digest = ? AND precedence > 0 AND precedence IN (${precedences}) LIMIT 100`, digest);
 }
 
-/** Calls that are running or unknown, in one line of runs or in all. */
-export function unsettledCalls(reader: Reader, line?: string): Promise<CallRow[]> {
-  const unsettled = "status IN ('running', 'unknown')";
+const UNSETTLED = {
+  all: "",
+  effects: " AND precedence > 0",
+  /** Those that a process of Remit is, or was, running. */
+  own: " AND status = 'running' AND runner = 'process'",
+  hosts: " AND status = 'running' AND runner = 'host'",
+};
+
+/** Calls that are running or unknown, in one line of runs or in all. A caller that never reports leaves many. */
+export function unsettledCalls(
+  reader: Reader,
+  line?: string,
+  kind: keyof typeof UNSETTLED = "all",
+): Promise<CallRow[]> {
+  const unsettled = `status IN ('running', 'unknown')${UNSETTLED[kind]}`;
   return line === undefined ? readCalls(reader, unsettled) : readCalls(reader, `line = ? AND ${unsettled}`, line);
 }

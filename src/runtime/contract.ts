@@ -21,8 +21,8 @@ export interface Sealed {
   findings: Findings;
 }
 
-/** `evidence.events` names only the latest events. An export has them all. */
-const EVENTS_LISTED_MAX = 1000;
+/** Evidence names only so many events, the latest, and so many unknown calls. An export has them all. */
+const LISTED_MAX = 1000;
 const RECOVERY_POLICIES = ["resume", "ask", "rollback"];
 
 /** What stands before any critic has looked: nothing is taken as met. */
@@ -77,10 +77,11 @@ export async function buildContract(
   settled: ReadonlyMap<string, string> = new Map(),
 ): Promise<Contract> {
   const { id, line, nonce, length } = frame.doc;
-  const listed = Math.min(length, EVENTS_LISTED_MAX);
-  const calls = (await unsettledCalls(reader, line))
+  const listed = Math.min(length, LISTED_MAX);
+  const calls = (await unsettledCalls(reader, line, "effects"))
     .filter((call) => call.runId === id && ["running", "unknown"].includes(settled.get(call.id) ?? call.status))
     .map((call) => `Outcome unknown: ${call.tool}, call ${call.id}`);
+  if (calls.length > LISTED_MAX) calls.push(`Outcome unknown: ${calls.splice(LISTED_MAX).length} more calls`);
   return contractWith(frame, {
     events: Array.from({ length: listed }, (_, index) => `${nonce}-${length - listed + index}`),
     artifacts: findings.artifacts,

@@ -89,7 +89,7 @@ export function stopRun(seat: Seat, person: Person | undefined): Promise<void> {
     if (!isSealed(doc.state) || doc.continues)
       return seal(journal, frame, { state: "terminated", code: "STOPPED", person });
     // A run that has been finished keeps its state, but a call of it may still be running.
-    if (doc.paused || !(await unsettledCalls(journal.tx, doc.line)).some(({ status }) => status === "running")) return;
+    if (doc.paused || !(await unsettledCalls(journal.tx, doc.line, "own")).length) return;
     if (doc.state === "terminated") return;
     doc.paused = true;
     journal.append(frame, { type: "RunStateChanged", codes: ["STOPPED"], person });

@@ -32,7 +32,7 @@ export async function recover(seat: Seat): Promise<void> {
     await seat.refresh();
   }
   const cutOff = new Map<CallRow, Awaited<ReturnType<typeof afterEffect>> | undefined>();
-  for (const call of await unsettledCalls(core.store, seat.frame.doc.line)) {
+  for (const call of await unsettledCalls(core.store, seat.frame.doc.line, "own")) {
     if (await isCutOff(core, call))
       cutOff.set(call, call.checkpoint === undefined ? undefined : await afterEffect(seat, call));
   }

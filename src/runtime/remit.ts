@@ -80,11 +80,10 @@ export class Remit {
   async unknownCalls({ unreportedMs = 300_000 } = {}): Promise<UnknownCall[]> {
     const { core } = this;
     const found: UnknownCall[] = [];
-    for (const call of await unsettledCalls(core.store)) {
+    for (const call of await unsettledCalls(core.store, undefined, "effects")) {
       const { runId, id: callId, tool, intent, status, runner, atMs } = call;
       const overdue = runner === "caller" && core.now() - atMs >= unreportedMs;
-      if (!intent || call.effect === "read" || !(status === "unknown" || overdue || (await isCutOff(core, call))))
-        continue;
+      if (!intent || !(status === "unknown" || overdue || (await isCutOff(core, call)))) continue;
       const args = (await readPayload<CallInput>(core.store, intent, "input"))?.args;
       found.push({ runId, callId, tool, args, startedAt: new Date(call.atMs).toISOString() });
     }

@@ -37,8 +37,8 @@ async function appendSeal(
 
 /** Closes the calls that a host was to run and never reported. They block nothing, and a late report still counts. */
 export async function closeUnreported(journal: Journal, frame: Frame, only?: string): Promise<void> {
-  for (const call of await unsettledCalls(journal.tx, frame.doc.line)) {
-    if (call.runner !== "host" || call.status !== "running" || (only && call.id !== only)) continue;
+  for (const call of await unsettledCalls(journal.tx, frame.doc.line, "hosts")) {
+    if (only && call.id !== only) continue;
     if (savedCalls(journal)?.has(call.id)) continue;
     const { id: callId, tool, refs, intent } = call;
     const sameInput = intent?.runId === frame.doc.id ? intent : undefined;

@@ -144,6 +144,10 @@ export async function expose(seat: Seat): Promise<void> {
 async function resume(core: Core, id: string, options: StartRunOptions): Promise<Seat | undefined> {
   const [found] = await readDocs(core.store, "id = ?", id);
   if (!found) return undefined;
+  // An agent on the other side of the service chooses its own run ids, and could take one that another door will want.
+  if (found.door === "http" && options.door !== undefined && options.door !== "http") {
+    throw new RemitError("CONFLICT", `run ${id} was started through the service`, { hint: "use another run id" });
+  }
   if (options.principal !== undefined && options.principal !== found.principal) {
     throw new RemitError("CONFLICT", `run ${id} acts for another principal`, {
       hint: "give each principal a run of its own",

@@ -25,10 +25,10 @@ export const coreTables = [
   // `precedence` says which of several identical calls a new one meets: see runtime/calls.ts.
   `CREATE TABLE calls (
     line TEXT NOT NULL, id TEXT NOT NULL, digest TEXT NOT NULL, asked_digest TEXT, status TEXT NOT NULL,
-    precedence BIGINT NOT NULL, alias TEXT, doc TEXT NOT NULL, PRIMARY KEY (line, id))`,
+    precedence BIGINT NOT NULL, runner TEXT, alias TEXT, doc TEXT NOT NULL, PRIMARY KEY (line, id))`,
   "CREATE INDEX calls_by_digest ON calls (digest, precedence) WHERE precedence > 0",
   "CREATE INDEX calls_by_asked_digest ON calls (asked_digest) WHERE asked_digest IS NOT NULL",
-  "CREATE INDEX calls_unsettled ON calls (line) WHERE status IN ('running', 'unknown')",
+  "CREATE INDEX calls_unsettled ON calls (line, runner, precedence) WHERE status IN ('running', 'unknown')",
   "CREATE INDEX calls_by_alias ON calls (alias) WHERE alias IS NOT NULL",
 
   `CREATE TABLE approvals (
