@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { calls, says } from "../support/model-server.ts";
-import { eventually, finished, permissive } from "../support/site.ts";
+import { eventually, finished, permissive, REMIT, skipWithout } from "../support/site.ts";
 import { agentSite, lastTold } from "./support.ts";
 
 const config = ({ authority, context, ...more } = {}) => ({
@@ -108,6 +110,46 @@ test("an overloaded provider is tried again when it says, at no cost; a bad key 
   assert.equal(model.requests.length, 4);
   assert.equal((await run()).code, 0);
   assert.deepEqual([(await spent()).modelCalls, (await spent()).tokens], [1, 120]);
+});
+
+test("an answer that breaks off is never acted on, stays spent, and is asked for again", async (t) => {
+  const overloaded = { type: "error", error: { type: "overloaded_error", message: "Overloaded" } };
+  const script = [
+    calls("memory_propose", { text: "x" }, { events: (events) => [...events.slice(0, 4), overloaded] }),
+    says("I have done half of", { events: (events) => events.slice(0, 3) }),
+    says("Done"),
+  ];
+  const { run, spent } = await agentSite(t, config(), script);
+  const { code, stderr } = await run();
+  assert.equal(code, 0, stderr);
+  assert.doesNotMatch(stderr, /half of/);
+  assert.deepEqual([(await spent()).modelCalls, (await spent()).toolCalls], [3, 0]);
+});
+
+test("at a terminal the person is asked there, and an answer from elsewhere ends the prompt", async (t) => {
+  if (skipWithout(t, spawnSync("script", ["--version"]).status === 0, "util-linux's script")) return;
+  const { site, args } = await agentSite(t, ledger(), [
+    calls("pay", { cents: 5 }),
+    calls("pay", { cents: 6 }),
+    says("Done"),
+  ]);
+  const terminal = spawn("script", ["-qec", ["node", REMIT, ...args()].join(" "), "/dev/null"], {
+    cwd: site.dir,
+    env: site.env,
+  });
+  t.after(() => terminal.kill("SIGKILL"));
+  const closed = once(terminal, "close");
+  let screen = "";
+  terminal.stdout.on("data", (text) => {
+    screen += text;
+  });
+  await eventually(() => /cents: 5[\s\S]*\[a\]pprove/.test(screen));
+  terminal.stdin.write("a\r");
+  await eventually(() => /cents: 6[\s\S]*\[a\]pprove/.test(screen));
+  const { approvals } = await site.open(false);
+  await approvals.approve((await approvals.list())[0].id, { by: "dana" });
+  assert.equal((await closed)[0], 0, screen);
+  assert.equal(site.read("ledger.txt"), "5\n6\n");
 });
 
 test("a question waits for an answer from another process", async (t) => {

@@ -1,15 +1,15 @@
-// The real SDK against a scripted model. .ci/steps/claude-sdk.sh installs it, and runs this where only loopback exists.
+// The real SDK against a scripted model. .ci/steps/frameworks.sh installs it, and runs this where only loopback exists.
 import assert from "node:assert/strict";
 import { cpSync, existsSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
-import { query } from "@anthropic-ai/claude-agent-sdk";
+import { createSdkMcpServer, query, tool } from "@anthropic-ai/claude-agent-sdk";
 import { govern, ModelCallDenied } from "../../dist/claude-agent-sdk.js";
 import { says, startModel } from "../support/model-server.ts";
-import { makeSite, permissive } from "../support/site.ts";
+import { counted, finished, makeSite, permissive, ROOT } from "../support/site.ts";
 
-assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "run this through .ci/steps/claude-sdk.sh");
+assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "run this through .ci/steps/frameworks.sh");
 
 const bash = (...commands) => ({ calls: commands.map((command) => ["Bash", { command }]) });
 
@@ -71,6 +71,21 @@ test("a call is deferred, approved from another process, and runs once however o
   assert.equal(site.read("held"), "once\n");
 });
 
+test("a tool of an in-process server waits through resumes until it is approved", async (t) => {
+  const { remit, ask } = await setUp(t, [{ calls: [["mcp__shop__refund", {}]] }]);
+  const refund = counted(async () => ({ content: [] }));
+  const options = (resume) => {
+    const shop = createSdkMcpServer({ name: "shop", tools: [tool("refund", "Refunds", {}, refund)] });
+    return { mcpServers: { shop }, allowedTools: ["mcp__shop__refund"], resume };
+  };
+  const { session_id } = await ask("go", options());
+  assert.ok((await ask("", options(session_id))).deferred_tool_use);
+  assert.equal(refund.calls.length, 0);
+  await remit.approvals.approve((await remit.approvals.list())[0].id, { by: "dana" });
+  assert.equal((await ask("", options(session_id))).result, "ok");
+  assert.equal(refund.calls.length, 1);
+});
+
 test("no held call of a batch runs", async (t) => {
   for (const batch of [
     ["touch held1", "touch free"],
@@ -111,4 +126,14 @@ test("Claude Code itself works inside remit sandbox, with its hooks answered fro
   assert.match(JSON.stringify(model.requests.at(-1).messages), /Remit denied.*remit approve ap-/);
   assert.equal((await site.json(["approvals"])).length, 1);
   assert.equal(site.read("../.claude/settings.json"), "{}\n");
+});
+
+test("the example pauses, is approved, and refunds once", async (t) => {
+  const { site, env } = await setUp(t, [{ calls: [["mcp__shop__refund", { cents: 500 }]] }, says("Done.")]);
+  // The example imports the SDK by name, and it is installed only here.
+  const resolve = `import { registerHooks } from "node:module";
+    registerHooks({ resolve: (name, context, next) => next(name, name.startsWith("@anthropic-ai/claude") ? { parentURL: "${import.meta.url}" } : context) });`;
+  const args = ["--import", site.write("resolve.mjs", resolve), join(ROOT, "examples/frameworks/claude-agent-sdk.ts")];
+  const { stdout, stderr } = await finished(site.node(args, { env }));
+  assert.equal(stdout, 'paused\ndana approves {"cents":500}\nrefunded 500 cents\nDone.\n', stderr);
 });

@@ -1,11 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { ChatAnthropic } from "@langchain/anthropic";
 import { AIMessage } from "@langchain/core/messages";
 import { fakeModel } from "@langchain/core/testing";
 import { Command, interrupt, MemorySaver } from "@langchain/langgraph";
-import { createAgent, tool } from "langchain";
+import { ChatOpenAI } from "@langchain/openai";
+import { createAgent, initChatModel, tool } from "langchain";
 import { govern } from "remit-runtime/langchain";
 import { z } from "zod";
+import { says, startModel } from "../support/model-server.ts";
 import { counted, receiptsOf } from "../support/site.ts";
 import { shop } from "./support.ts";
 
@@ -106,4 +109,27 @@ test("each thread of one agent has a run and a budget of its own", async (t) => 
     assert.equal((await (await remit.run(id)).summary()).spent.tokens, 220);
   }
   await assert.rejects(agentOf(remit, counted(), [], false).invoke(GO), /cannot tell which run/);
+});
+
+test("OpenAI's and Anthropic's models are capped on the wire, and priced by their names", async (t) => {
+  const { remit } = await shop(t, { execution: { budgets: { maxTokens: 3000, maxCost: 1 } } });
+  const server = await startModel(() => says("ok"));
+  t.after(server.close);
+  // ChatOpenAI does not stream here, as it would then download a tokenizer.
+  const common = { apiKey: "scripted", maxRetries: 0 };
+  const models = [
+    new ChatOpenAI({ ...common, model: "gpt-4o", configuration: { baseURL: server.url } }),
+    new ChatAnthropic({ ...common, streaming: true, model: "claude-sonnet-4-5", anthropicApiUrl: server.url }),
+    await initChatModel("openai:gpt-4o", { ...common, maxTokens: 9000, configuration: { baseURL: server.url } }),
+  ];
+  for (const model of models) {
+    const run = await remit.startRun();
+    const tools = [tool(counted(), { name: "lookup", description: "lookup", schema: z.object({}) })];
+    await createAgent({ model, tools, middleware: [govern(run)] }).invoke(GO);
+    const { max_tokens, tools: sent } = server.requests.at(-1);
+    assert.ok(max_tokens > 2800 && max_tokens < 3000 && sent.length === 1, `${model.constructor.name}: ${max_tokens}`);
+    const { tokens, cost } = (await run.summary()).spent;
+    assert.ok(tokens >= 120 && tokens < 130 && cost > 0, `${model.constructor.name}: ${tokens}`);
+  }
+  assert.equal(models[0].maxTokens, undefined);
 });

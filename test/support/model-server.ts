@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 
-/** A turn of the model: `text`, `calls` as [name, arguments], and `usage` as [input, output]; or an HTTP `status`. */
+/** A turn of the model: `text`, `calls` as [name, arguments], and `usage` as [input, output]; or an HTTP `status`. `events` alters its stream. */
 export const says = (text, more = {}) => ({ text, ...more });
 export const calls = (name, args, more = {}) => ({ calls: [[name, args]], ...more });
 
@@ -57,7 +57,11 @@ const FORMATS = {
     return [
       { id, choices: [{ index: 0, delta: { role: "assistant", content: text, tool_calls } }] },
       { id, choices: [{ index: 0, delta: {}, finish_reason: calls.length ? "tool_calls" : "stop" }] },
-      { id, choices: [], usage: { prompt_tokens: usage[0], completion_tokens: usage[1] } },
+      {
+        id,
+        choices: [],
+        usage: { prompt_tokens: usage[0], completion_tokens: usage[1], total_tokens: usage[0] + usage[1] },
+      },
     ];
   },
   "/responses": ({ text, calls, usage, id }, { model }) => [
@@ -105,8 +109,16 @@ export async function startModel(script) {
       );
     }
     const identified = (turn.calls ?? []).map(([name, args], index) => [name, args, `toolu_${number}_${index}`]);
+    const events = format({ usage: [100, 20], ...turn, calls: identified, id: `msg_${number}` }, body);
+    if (path.endsWith("/completions") && !body.stream) {
+      const [first, last, { id, usage }] = events;
+      const choices = [{ ...last.choices[0], message: first.choices[0].delta }];
+      return response
+        .writeHead(200, { "content-type": "application/json" })
+        .end(JSON.stringify({ id, choices, usage }));
+    }
     response.writeHead(200, { "content-type": "text/event-stream" });
-    for (const event of format({ usage: [100, 20], ...turn, calls: identified, id: `msg_${number}` }, body))
+    for (const event of turn.events?.(events) ?? events)
       response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
     response.end();
   });

@@ -36,6 +36,7 @@ async function tryOnce({ run, planner, instructions, tools, transcript, signal }
   const inputTokens = estimateTokens([instructions, messages, tools]);
   const reservation = await reserve(run, { model, provider, inputTokens, maxOutputTokens });
   const abortSignal = eitherSignal(reservation.signal, signal);
+  let began = false;
   const converse = async () => {
     const result = streamText({
       model: language,
@@ -51,6 +52,7 @@ async function tryOnce({ run, planner, instructions, tools, transcript, signal }
     const malformed: string[] = [];
     for await (const part of result.stream) {
       if (part.type === "error") throw asError(part.error);
+      began ||= /^(?:text|reasoning|tool)-/.test(part.type);
       if (part.type === "tool-call" && part.invalid && typeof part.input !== "object") malformed.push(part.toolCallId);
     }
     abortSignal.throwIfAborted();
@@ -59,11 +61,12 @@ async function tryOnce({ run, planner, instructions, tools, transcript, signal }
       result.finishReason,
       result.usage,
     ]);
+    if (finishReason === "interrupted") throw new Error("the answer broke off");
     const message = added.find(({ role }) => role === "assistant") ?? { role: "assistant", content: [] };
     const cutOff = ["length", "content-filter", "error"].includes(finishReason);
     return { reply: { message, malformed, cutOff } as Reply, usage };
   };
-  const { reply, usage } = await converse().catch((error) => afterFailure(reservation, error));
+  const { reply, usage } = await converse().catch((error) => afterFailure(reservation, error, began));
   const { cacheReadTokens, cacheWriteTokens } = usage.inputTokenDetails;
   const used = usage.inputTokens
     ? { inputTokens: reported(usage.inputTokens), outputTokens: usage.outputTokens, cacheReadTokens, cacheWriteTokens }

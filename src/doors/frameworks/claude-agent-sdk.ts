@@ -54,10 +54,16 @@ async function answer(run: Run, event: HookInput, { userInput }: GovernOptions):
   return waits && !event.agent_id ? beforeTool({ permissionDecision: "defer" }) : (body ?? {});
 }
 
-/** A prompt with no message, which stays open until `done`. The SDK answers hooks only while its prompt is open. */
-async function* silence(done: Promise<void>): AsyncGenerator<never> {
-  await done;
-  yield* [];
+const GO_ON = { role: "user", content: "<system-reminder>Go on.</system-reminder>" };
+
+/**
+ * The prompt that resumes a deferred call. It says nothing, and stays open, as the SDK answers hooks only meanwhile.
+ * A tool of an in-process MCP server is not connected yet when the session starts, and needs a message to be tried.
+ */
+async function* waking(early: Promise<void>, answered: Promise<void>): AsyncGenerator<object> {
+  if (await Promise.race([early.then(() => true), answered]))
+    yield { type: "user", message: GO_ON, parent_tool_use_id: null };
+  await answered;
 }
 
 function governQuery(
@@ -69,6 +75,9 @@ function governQuery(
   const { hooks = {}, resume, includePartialMessages } = params.options ?? {};
   const resumed = resume ?? (params.options?.continue ? "" : undefined);
   const usage = open().then((run) => new ClaudeUsage(run, resumed));
+  const wakes = params.prompt === "" && resumed !== undefined;
+  const early = Promise.withResolvers<void>();
+  let wasEarly = false;
   const answered = Promise.withResolvers<void>();
   let charging: Promise<unknown> = usage;
   let denied: ModelCallDenied | undefined;
@@ -91,7 +100,7 @@ function governQuery(
     [...(hooks[name] ?? []), { hooks: [hook], onFailure: "block" }],
   ]);
   const inner = query({
-    prompt: params.prompt === "" && resumed !== undefined ? silence(answered.promise) : params.prompt,
+    prompt: wakes ? waking(early.promise, answered.promise) : params.prompt,
     options: { ...params.options, includePartialMessages: true, hooks: { ...hooks, ...Object.fromEntries(ours) } },
   });
 
@@ -101,6 +110,11 @@ function governQuery(
   const pump = async () => {
     await usage;
     for await (const message of inner) {
+      if (wakes && !wasEarly && message.stop_reason === "tool_deferred_unavailable") {
+        wasEarly = true;
+        early.resolve();
+        continue;
+      }
       charging = charging.then(async () => (await usage).see(message));
       charging.catch(() => inner.close?.());
       if (message.type === "result") await charging.finally(answered.resolve);

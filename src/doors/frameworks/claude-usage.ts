@@ -16,6 +16,7 @@ interface ApiUsage {
 export interface SdkMessage {
   type: string;
   session_id?: string;
+  stop_reason?: string | null;
   model?: string;
   message?: { id?: string; model?: string; usage?: ApiUsage };
   event?: { type: string; usage?: ApiUsage };

@@ -1,5 +1,6 @@
 // remit-runtime/langchain: a middleware that puts a LangChain agent's tools and model under a run.
 import { type AIMessage, ToolMessage } from "@langchain/core/messages";
+import { convertToOpenAITool, isLangChainTool } from "@langchain/core/utils/function_calling";
 import { type Command, interrupt, isGraphInterrupt } from "@langchain/langgraph";
 import { type AgentMiddleware, createMiddleware, ToolInvocationError } from "langchain";
 import { messageOf } from "../../formats/errors.ts";
@@ -9,6 +10,7 @@ import { Recent } from "../../runtime/recent.ts";
 import type { Run } from "../../runtime/run.ts";
 import { type CallResult, NotExecuted, ToolError } from "../../runtime/types.ts";
 import { carry, editNote, refusalText } from "./calls.ts";
+import { chatModelOf } from "./langchain-model.ts";
 import { afterFailure, reported, reserve } from "./metering.ts";
 import { checkUngoverned, type GovernOptions, hear, lazyRun, type RunSource, textOfContent } from "./source.ts";
 
@@ -90,13 +92,6 @@ async function callTool(
   }
 }
 
-/** LangChain has no common name for a model's name or its output cap. */
-function memberOf<Type extends "string" | "number">(model: object, type: Type, names: string[]) {
-  const owners = [model, Reflect.get(model, "bound"), Reflect.get(model, "_defaultConfig")].filter(Boolean);
-  const found = owners.flatMap((owner) => names.map((name) => owner[name])).find((value) => typeof value === type);
-  return found as (Type extends "string" ? string : number) | undefined;
-}
-
 /**
  * Give it a Remit, and each `thread_id` is a run of its own. With a checkpointer, a call that needs a person interrupts
  * the graph. Resuming only wakes it: it runs if the question has been approved in Remit, and never twice.
@@ -115,25 +110,24 @@ export function govern(source: RunSource, options: GovernOptions = {}): AgentMid
       callTool(await runOf(request.runtime), request as ToolRequest, handler as never),
     async wrapModelCall(request, handler) {
       const run = await runOf(request.runtime);
-      const { model, messages, systemMessage } = request;
+      const { messages, systemMessage } = request;
       const said = messages.flatMap(({ type, content }) => (type === "human" ? textOfContent(content) : []));
       if (options.userInput) await hear(run, said);
       const nameOf = (tool: object) => String(Reflect.get(tool, "name") ?? Reflect.get(tool, "type"));
       for (const tool of request.tools) if (!("invoke" in tool)) checkUngoverned(nameOf(tool), options);
       const names = [...(await run.allowed(request.tools.map(nameOf))), ...(options.ungoverned ?? [])];
       const tools = request.tools.filter((tool) => names.includes(nameOf(tool)));
-      const own = memberOf(model, "number", ["maxTokens", "maxOutputTokens", "numPredict"]);
+      const chat = await chatModelOf(request.model);
       const reservation = await reserve(run, {
-        model: memberOf(model, "string", ["model", "modelName"]) || undefined,
+        model: chat.name,
         inputTokens: estimateTokens([
           [systemMessage, ...messages].map((message) => [message?.content, (message as AIMessage)?.tool_calls]),
-          tools.map((tool) => [tool.name, tool.description]),
+          tools.map((tool) => (isLangChainTool(tool) ? convertToOpenAITool(tool) : tool)),
         ]),
-        maxOutputTokens: own !== undefined && own > 0 ? own : undefined,
+        maxOutputTokens: chat.maxOutputTokens,
       });
-      const { maxOutputTokens: maxTokens } = reservation;
-      const modelSettings = maxTokens === own ? request.modelSettings : { ...request.modelSettings, maxTokens };
-      const answer = await Promise.try(() => handler({ ...request, tools, modelSettings })).catch((error) =>
+      const model = chat.capped(reservation.maxOutputTokens) as typeof request.model;
+      const answer = await Promise.try(() => handler({ ...request, tools, model })).catch((error) =>
         afterFailure(reservation, error),
       );
       const usage = (answer as AIMessage).usage_metadata;

@@ -35,8 +35,8 @@ function wasFree(error: unknown, depth = 0): boolean {
 }
 
 /** A request that was refused, or never left, costs nothing. One that broke off may have cost all that was reserved. */
-export async function afterFailure(reservation: ModelReservation, error: unknown): Promise<never> {
-  await (wasFree(error) ? reservation.release() : reservation.settle());
+export async function afterFailure(reservation: ModelReservation, error: unknown, began = false): Promise<never> {
+  await (!began && wasFree(error) ? reservation.release() : reservation.settle());
   throw error;
 }
 

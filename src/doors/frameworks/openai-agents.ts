@@ -107,13 +107,15 @@ function metered(given: string | Model, open: Open, options: AgentOptions): Mode
     },
     async *getStreamedResponse(request) {
       const { model, reservation, sent } = await begin(request);
+      let began = false;
       try {
         for await (const event of model.getStreamedResponse(sent)) {
+          began = true;
           if (event.type === "response_done") await reservation.settle(usageOf(event.response.usage));
           yield event;
         }
       } catch (error) {
-        await afterFailure(reservation, error);
+        await afterFailure(reservation, error, began);
       } finally {
         await reservation.settle();
       }
