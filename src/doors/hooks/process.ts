@@ -10,6 +10,7 @@ import { badEvent, type HostName, optionalText } from "./host.ts";
 /** Every host waits longer than this, as `remit install` sets it up. */
 const DEADLINE_SECONDS = 45;
 const EVENT_BYTES_MAX = 64 * 1024 * 1024;
+const UPKEEP_MS_MAX = 1500;
 const LOG_BYTES_MAX = 384 * 1024;
 const USAGE = "usage: remit hook HOST [--config FILE] [--home DIR] [--deadline SECONDS]";
 
@@ -91,6 +92,9 @@ function projectOf(payload: Json): string | undefined {
  * process reads the log that the last one left, so a long one is worth that.
  */
 async function closeIfDue(remit: Remit | undefined): Promise<void> {
+  // Tree heads and retention, if the config has any and they are due. What takes longer is left to the next process.
+  const upkeep = remit?.core.stopUpkeep?.().then(() => true);
+  if (upkeep && !(await Promise.race([upkeep, new Promise((late) => setTimeout(late, UPKEEP_MS_MAX))]))) return;
   const log = remit && statSync(`${remit.core.home}/remit.db-wal`, { throwIfNoEntry: false });
   if (log && log.size > LOG_BYTES_MAX) await remit.close();
 }
