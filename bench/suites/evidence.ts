@@ -8,7 +8,7 @@ import { createInterface } from "node:readline";
 import { openRemit } from "remit-runtime";
 import { median, perSecond, REMIT, row, scratch, time } from "../measure.ts";
 
-const count = Number(process.env.BENCH_RECEIPTS ?? 60_000);
+const count = Number(process.env.BENCH_RECEIPTS ?? 100_000);
 const folder = scratch();
 const home = join(folder, "home");
 const label = count.toLocaleString("en");
@@ -67,20 +67,18 @@ function floor() {
   return ((performance.now() - startMs) * 1000) / sample.length;
 }
 
-const rounds = Array.from({ length: count > 200_000 ? 1 : 3 }, () => ({
-  loop: floor(),
-  chain: command("verify", "long/receipts.jwt", "--key", "root.pem"),
-  whole: command("verify", "long", "--key", "root.pem"),
-}));
-const loop = median(rounds.map((round) => round.loop));
-for (const [part, what, atLeast] of [
-  ["chain", "a chain", 2.5],
-  ["whole", "a whole export", undefined],
-]) {
-  const micros = median(rounds.map((round) => round[part].micros)) / count;
-  const against = `${rounds[0][part].memory}; crypto.verify ${perSecond(loop)}`;
+function verifying(what, path, rounds, atLeast?) {
+  const taken = Array.from({ length: rounds }, () => ({
+    loop: floor(),
+    ...command("verify", path, "--key", "root.pem"),
+  }));
+  const loop = median(taken.map((round) => round.loop));
+  const micros = median(taken.map((round) => round.micros)) / count;
+  const against = `${taken[0].memory}; crypto.verify ${perSecond(loop)}`;
   row({ work: `remit verify, ${what} of ${label}`, ours: perSecond(micros), against, ratio: loop / micros, atLeast });
 }
+verifying("a chain", "long/receipts.jwt", count > 200_000 ? 1 : 3, 2.5);
+verifying("a whole export", "long", 1);
 
 row({ work: "remit export, a short run in that log", ours: time(command("export", "short", "--out", "short").micros) });
 row({ work: "remit verify, that export", ours: time(command("verify", "short", "--key", "root.pem").micros) });

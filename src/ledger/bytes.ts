@@ -7,7 +7,8 @@ export { concatBytes };
 const native = globalThis.process?.getBuiltinModule?.("crypto");
 const encoder = new TextEncoder();
 
-export const utf8 = (text: string): Uint8Array => encoder.encode(text);
+export const utf8 = (text: string): Uint8Array => (native ? Buffer.from(text) : encoder.encode(text));
+const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 const bytesOf = (data: string | Uint8Array) => (typeof data === "string" ? utf8(data) : data);
 
 export function sha256(data: string | Uint8Array): Uint8Array {
@@ -23,8 +24,8 @@ export function digestOf(data: string | Uint8Array): string {
 export class Digest {
   readonly #hash = native ? native.createHash("sha256") : portableSha256.create();
 
-  add(text: string): void {
-    this.#hash.update(utf8(text));
+  add(data: string | Uint8Array): void {
+    this.#hash.update(bytesOf(data));
   }
 
   hex(): string {
@@ -36,10 +37,14 @@ export function sameBytes(one: Uint8Array, other: Uint8Array): boolean {
   return one.length === other.length && one.every((byte, index) => byte === other[index]);
 }
 
+export function hasByte(bytes: Uint8Array, byte: number): boolean {
+  return (native ? asBuffer(bytes) : bytes).includes(byte);
+}
+
 type Alphabet = "base64" | "base64url";
 
 export function toBase64(bytes: Uint8Array, alphabet: Alphabet = "base64"): string {
-  if (native) return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString(alphabet);
+  if (native) return asBuffer(bytes).toString(alphabet);
   const text = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
   return alphabet === "base64" ? text : text.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }

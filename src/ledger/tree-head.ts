@@ -44,7 +44,7 @@ const NOTE = /(([^\n]+)\n(0|[1-9]\d{0,14})\n([^\n]+)\n(?:[^\n]+\n)*)\n((?:— [^
 const tidy = (text: string) =>
   `${text
     .trim()
-    .split("\n")
+    .split(/\r\n?|\n/)
     .map((line) => line.trim())
     .join("\n")}\n`;
 

@@ -83,7 +83,12 @@ test("an export verifies with CRLF, a byte order mark or blank lines in its rece
   const { keys, run } = await evidence(t);
   const windows = (text) => `\ufeff${text.replace(/^\ufeff/, "").replace(/\r?\n/g, "\r\n")}`;
   const receipts = run["receipts.jwt"];
-  for (const saved of [windows(receipts), `\n${receipts.replaceAll("\n", " \n\n")}`, receipts.trimEnd()]) {
+  for (const saved of [
+    windows(receipts),
+    `\n${receipts.replaceAll("\n", " \n\n")}`,
+    receipts.trimEnd(),
+    receipts.replaceAll("\n", "\r"),
+  ]) {
     assert.deepEqual((await verifyExport({ ...run, "receipts.jwt": saved }, { keys })).problems, []);
     assert.equal((await verifyReceipts(saved, { keys, certificates: run["certificates.jwt"] })).ok, true);
   }

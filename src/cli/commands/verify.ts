@@ -1,6 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setFlagsFromString } from "node:v8";
 import { findHome } from "../../config/home.ts";
 import { visible } from "../../formats/text.ts";
 import type { KeyInput, Verification } from "../../ledger/index.ts";
@@ -48,8 +47,6 @@ export default command({
   async run(invocation) {
     const { args, options } = invocation;
     const [path = ""] = args;
-    // V8 would give the short-lived garbage of a long chain a hundred megabytes, and be no faster for it.
-    setFlagsFromString("--semi-space-growth-factor=1");
     const { keys, note } = options.key
       ? { keys: options.key.map((key) => (key.startsWith("did:key:") ? key : read(key))), note: undefined }
       : await localKeys(invocation);

@@ -1,7 +1,6 @@
 // Verifying an export: its manifest, its tree head, each receipt with its parts, and that none is missing.
 import { RemitError } from "../../formats/errors.ts";
 import { plural, quote } from "../../formats/text.ts";
-import { Digest } from "../bytes.ts";
 import { EXPORT_FORMAT, FILES, MANIFEST_TYPE, type Manifest, manifestSchema } from "../manifest.ts";
 import { readJwt } from "../signed.ts";
 import type { TreeHead } from "../tree-head.ts";
@@ -39,10 +38,8 @@ async function compareFiles(files: Files, manifest: Manifest): Promise<Problem[]
   const altered = (file: string, what: string) =>
     problems.push({ code: "FILE_ALTERED", message: `${file} ${what}`, file });
   for (const [file, hash] of Object.entries(manifest.files)) {
-    const digest = new Digest();
-    for await (const lines of files.batches(file)) digest.add(`${lines.join("\n")}\n`);
     if (!files.has(file)) problems.push(missing(file));
-    else if (digest.hex() !== hash) altered(file, "was changed after the export was signed");
+    else if ((await files.digest(file)) !== hash) altered(file, "was changed after the export was signed");
   }
   for (const file of files.names) {
     if (KNOWN_FILES.includes(file) && !isListed(manifest, file)) altered(file, "was added after the export was signed");

@@ -1,7 +1,7 @@
 // Reading a file of any size as lines, wherever it comes from.
 import type * as z from "zod";
 import { parseJson } from "../../formats/json.ts";
-import { concatBytes, utf8 } from "../bytes.ts";
+import { concatBytes, Digest, hasByte, sameBytes, utf8 } from "../bytes.ts";
 import { refuteFile } from "./problem.ts";
 
 /** Text, bytes, or something that can be streamed more than once, such as a `File` or a `Blob`. */
@@ -10,8 +10,15 @@ export type Source = string | Uint8Array | { readonly size: number; stream(): As
 /** A payload holds at most 64 Mi characters, of up to three bytes each. */
 const LINE_BYTES_MAX = 193 * 1024 * 1024;
 const LINE_FEED = 10;
+const CARRIAGE_RETURN = 13;
+const MARK = utf8("\ufeff");
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 const PIECE_BYTES = 128 * 1024;
+
+function linesOf(block: Uint8Array): string[] {
+  const text = decoder.decode(block);
+  return text.includes("\r") ? text.replace(/\r$/, "").split(/\r\n?|\n/) : text.split("\n");
+}
 
 export const sizeOf = (source: Source): number =>
   typeof source === "string" || source instanceof Uint8Array ? source.length : source.size;
@@ -35,18 +42,17 @@ export class Files {
     return this.#sources.has(name);
   }
 
-  /** The lines, some at a time, without a byte order mark or their line ends. A file that is absent has none. */
-  async *batches(name: string): AsyncGenerator<string[]> {
+  /** Whole lines, some at a time, without the last line feed or a byte order mark. A file that is absent has none. */
+  async *#blocks(name: string): AsyncGenerator<Uint8Array> {
     const source = this.#sources.get(name) ?? "";
     const whole = typeof source === "string" ? utf8(source) : source;
     let isFirst = true;
-    const linesOf = (pieces: Uint8Array[]) => {
-      const text = decoder.decode(pieces.length === 1 ? pieces[0] : concatBytes(...pieces));
-      const lines = (isFirst ? text.replace(/^\ufeff/, "") : text).split("\n");
+    const joined = (pieces: Uint8Array[]) => {
+      const block = concatBytes(...pieces);
+      const hasMark = isFirst && sameBytes(block.subarray(0, MARK.length), MARK);
       isFirst = false;
-      return lines.map((line) => (line.endsWith("\r") ? line.slice(0, -1) : line));
+      return hasMark ? block.subarray(MARK.length) : block;
     };
-    // Only whole lines are decoded, since a streaming decoder is several times slower.
     let rest: Uint8Array[] = [];
     let restBytes = 0;
     for await (const chunk of whole instanceof Uint8Array ? [whole] : whole.stream()) {
@@ -55,15 +61,33 @@ export class Files {
         const end = piece.lastIndexOf(LINE_FEED);
         this.bytesRead += piece.length;
         this.#onRead?.();
-        if (end >= 0) yield linesOf([...rest, piece.subarray(0, end)]);
-        if (end >= 0) rest = [];
+        if (end >= 0) {
+          yield joined([...rest, piece.subarray(0, end)]);
+          rest = [];
+          restBytes = 0;
+        }
         rest.push(piece.subarray(end + 1));
-        restBytes = (end >= 0 ? -end - 1 : restBytes) + piece.length;
+        restBytes += piece.length - end - 1;
         if (restBytes > LINE_BYTES_MAX) refuteFile(name, "has a line longer than any that Remit writes");
       }
     }
-    const last = linesOf(rest);
-    if (last[0] !== "") yield last;
+    const last = joined(rest);
+    if (last.length > 0) yield last;
+  }
+
+  /** The lines, some at a time, without their ends. */
+  async *batches(name: string): AsyncGenerator<string[]> {
+    for await (const block of this.#blocks(name)) yield linesOf(block);
+  }
+
+  /** The SHA-256 of the lines, with a line feed after each. */
+  async digest(name: string): Promise<string> {
+    const digest = new Digest();
+    for await (const block of this.#blocks(name)) {
+      digest.add(hasByte(block, CARRIAGE_RETURN) ? linesOf(block).join("\n") : block);
+      digest.add("\n");
+    }
+    return digest.hex();
   }
 
   /** The lines that are not blank, without the white space around them. */

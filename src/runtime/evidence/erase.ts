@@ -137,11 +137,9 @@ export async function eraseRuns(core: Core, docs: RunDoc[], erasure: Erasure): P
   const runs = docs.map(({ id }) => id);
   await eraseWorkspaceCopies(core, runs);
   const policies = new Set<string>();
-  for (const doc of docs) {
-    for (const hash of await eraseRun(core, doc.id, erasure)) policies.add(hash);
-  }
   const hashesKeptBy: string[] = [];
-  for (const family of new Set(docs.map((doc) => doc.family))) {
+  for (const [family, members] of Map.groupBy(docs, (doc) => doc.family)) {
+    for (const { id } of members) for (const hash of await eraseRun(core, id, erasure)) policies.add(hash);
     if (!(await dropSalt(core, family))) hashesKeptBy.push(family);
   }
   await dropPolicies(core, policies);
