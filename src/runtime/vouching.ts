@@ -4,7 +4,7 @@ import { quote } from "../formats/text.ts";
 import { MARKS } from "../policy/provenance/labels.ts";
 import { parseTargets, parseUrl } from "../policy/provenance/targets.ts";
 import { keysOf } from "../policy/provenance/words.ts";
-import { checkPerson } from "./approvals/answer.ts";
+import { checkApprover, personOf } from "./approvals/people.ts";
 import { Envelope, type Trail } from "./channels.ts";
 import { checkOpen } from "./control.ts";
 import { type Lineage, rootOf } from "./frame.ts";
@@ -12,7 +12,6 @@ import type { Journal } from "./journal.ts";
 import { addLabels } from "./labels.ts";
 import { payloadOf } from "./payload.ts";
 import { currentPolicies } from "./proposal.ts";
-import { checkName } from "./run-doc.ts";
 import type { Seat } from "./seat.ts";
 import type { Person } from "./types.ts";
 
@@ -47,10 +46,9 @@ async function changeLabels(
   change: (journal: Journal, lineage: Lineage) => void,
 ): Promise<string> {
   const trail: Trail = [];
-  const { by, via } = Envelope.receive(message, ["answer"], trail);
-  const person = { by: checkName(by, "by").trim(), via };
+  const person = personOf(Envelope.receive(message, ["answer"], trail));
   const policies = await currentPolicies(seat);
-  checkPerson(policies, person.by);
+  checkApprover(policies, person.by, "change its labels");
   if (policies.some(({ document }) => (document.approvals.people ?? 1) > 1)) {
     const hint = "approve the call instead, or list the value under known in remit.yaml";
     throw new RemitError("FORBIDDEN", "this run's questions need several people, so one cannot lift them", { hint });

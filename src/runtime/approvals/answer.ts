@@ -2,7 +2,7 @@
 import { RemitError } from "../../formats/errors.ts";
 import { fold, quote } from "../../formats/text.ts";
 import { peopleNeeded } from "../../policy/decide.ts";
-import { labelApproval } from "../../policy/provenance/labels.ts";
+import { labelApproval, labelWithdrawal } from "../../policy/provenance/labels.ts";
 import { explain } from "../../policy/reasons.ts";
 import { requestOf } from "../admit.ts";
 import { callById } from "../calls.ts";
@@ -46,8 +46,6 @@ export async function findQuestion(core: Core, id: string): Promise<Question> {
     hint: "`remit approvals` lists those that wait",
   });
 }
-
-export { checkApprover as checkPerson };
 
 /** The question under the run's lock, if it can still take an answer. */
 async function answerable(journal: Journal, id: string, statuses: Question["status"][]): Promise<Question> {
@@ -190,8 +188,7 @@ export async function reject(core: Core, id: string, options: RejectOptions): Pr
   await seat.change(async (journal, lineage) => {
     const [frame] = lineage;
     const question = await answerable(journal, id, ["open", "approved"]);
-    if (question.status === "approved")
-      addLabels(journal, lineage, { marks: labelApproval(prepared.action).marks?.map((mark) => `withdrawn\n${mark}`) });
+    if (question.status === "approved") addLabels(journal, lineage, labelWithdrawal(prepared.action));
     frame.doc.rejections = true;
     if (question.status === "open") countWaiting(frame, -1);
     frame.doc.grants = frame.doc.grants?.filter((grant) => grant.approvalId !== id);
