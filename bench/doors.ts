@@ -38,7 +38,7 @@ export function makePlace(storeEnv = {}) {
   const cwd = join(root, "workspace");
   mkdirSync(cwd);
   writeFileSync(join(cwd, "remit.json"), JSON.stringify(CONFIG));
-  const env = { PATH: process.env.PATH, HOME: root, REMIT_HOME: join(root, "home"), ...storeEnv };
+  const env = { PATH: process.env.PATH, HOME: root, REMIT_HOME: join(root, "home"), REMIT_DESKTOP: "off", ...storeEnv };
   return {
     root,
     options: { cwd, env },

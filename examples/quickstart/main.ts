@@ -29,6 +29,7 @@ cpSync(join(import.meta.dirname, "remit.yaml"), join(scratch, "remit.yaml"));
 const env = {
   PATH: [dirname(process.execPath), join(root, "node_modules/.bin"), process.env.PATH].join(delimiter),
   REMIT_HOME: join(scratch, "home"),
+  REMIT_DESKTOP: "off",
 };
 
 function remit(...args: string[]): Promise<{ ok: boolean; text: string }> {

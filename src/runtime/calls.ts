@@ -111,7 +111,8 @@ export function twinsOf(reader: Reader, digest: string, precedences: "2" | "1, 3
 
 const UNSETTLED = {
   all: "",
-  effects: " AND precedence > 0",
+  // The sum keeps the database from choosing the index of digests, which holds every completed effect.
+  effects: " AND precedence + 0 > 0",
   /** Those that a process of Remit is, or was, running. */
   own: " AND status = 'running' AND runner = 'process'",
   hosts: " AND status = 'running' AND runner = 'host'",

@@ -92,5 +92,9 @@ export async function listRuns(core: Core, { open, subject, before, limit = 50 }
 
 /** Brings every open run up to date, and notices calls whose process has died. For a service, on a timer. */
 export async function sweep(core: Core): Promise<void> {
-  for await (const seat of seatsOf(core, await readDocs(core.store, "sealed = 0"))) await recover(seat);
+  for await (const seat of seatsOf(core, await readDocs(core.store, "sealed = 0"))) {
+    await recover(seat);
+    // SQLite answers without a turn of the event loop, so requests would wait for the whole sweep.
+    await new Promise(setImmediate);
+  }
 }

@@ -51,7 +51,13 @@ export async function makeSite(t, files = {}) {
     dir,
     home,
     config: join(dir, "remit.yaml"),
-    env: { PATH: `${dirname(process.execPath)}:${process.env.PATH}`, HOME: root, REMIT_HOME: home, ...store.env },
+    env: {
+      PATH: `${dirname(process.execPath)}:${process.env.PATH}`,
+      HOME: root,
+      REMIT_HOME: home,
+      REMIT_DESKTOP: "off",
+      ...store.env,
+    },
     write(name, content) {
       const path = resolve(dir, name);
       mkdirSync(dirname(path), { recursive: true });
