@@ -11,6 +11,9 @@ import { fixture, gatewaySite, httpGateway, tokenFor } from "./support/clients.t
 
 const SUITE = join(ROOT, "node_modules/@modelcontextprotocol/conformance");
 
+/** Those that it runs without scoring them, and that we hold the gateway to all the same. */
+const UNSCORED = /^(?:tasks-(?!status)|http-.*validation|server-session)/;
+
 /** The suite cannot send a token, so this adds one, and changes nothing else. */
 async function withToken(t, url, token) {
   const proxy = createServer((incoming, response) => {
@@ -37,11 +40,11 @@ for (const [revision, generation, count] of [
     const url = await withToken(t, await httpGateway(site), await tokenFor(site, "suite"));
     const args = ["server", "--url", url, "--requirements", revision, "--output-dir", "results"];
     const { code, stdout } = await finished(site.node([join(SUITE, "dist/index.js"), ...args]));
-    if (process.env.DEBUG) console.log(stdout.slice(-6000));
 
-    const scored = parse(readFileSync(join(SUITE, `requirements/${revision}.yaml`), "utf8")).server;
+    const { server: scored, not_scored } = parse(readFileSync(join(SUITE, `requirements/${revision}.yaml`), "utf8"));
     assert.equal(scored.length, count);
-    const faults = scored.flatMap((scenario) => {
+    const others = not_scored.map(({ scenario }) => scenario).filter((name) => UNSCORED.test(name));
+    const faults = [...scored, ...others].flatMap((scenario) => {
       const [file] = globSync(join(site.dir, `results/**/server-${scenario}-20*/checks.json`));
       const checks = file ? JSON.parse(readFileSync(file, "utf8")) : [];
       if (!checks.some(({ status }) => status === "SUCCESS")) return [`${scenario}: no check passed`, ...checks];

@@ -70,20 +70,24 @@ for (const sdk of ["v2", "modern"]) {
         "elicitation/create",
         ({ params }) => answers[/"item": "(\w+)"/.exec(asked[asked.push(params.message) - 1])[1]],
       );
-    const client = await connect(t, site, {
-      sdk,
-      capabilities: { elicitation: {} },
-      prepare,
-      args: ["--run", "r", "--hold", sdk === "v2" ? "2" : "0"],
-    });
-    const order = (item) => client.callTool({ name: "order", arguments: { item } });
+    const holding = async (seconds) => {
+      const client = await connect(t, site, {
+        sdk,
+        capabilities: { elicitation: {} },
+        prepare,
+        args: ["--run", "r", "--hold", seconds],
+      });
+      return (item) => client.callTool({ name: "order", arguments: { item } });
+    };
+    const [order, orderAtOnce] = await Promise.all([holding("45"), holding("0")]);
     assert.equal(textOf(await order("book")), "Ordered book");
     assert.deepEqual(decisionOf(await order("pen")).codes, ["REJECTED"]);
-    assert.equal(decisionOf(await order("ink")).status, "pending");
+    assert.equal(decisionOf(await orderAtOnce("ink")).status, "pending");
+    await eventually(() => asked.length === 3);
     assert.match(JSON.stringify(await receiptsOf(await (await site.open()).run("r"))), /mcp-client:os-user/);
 
     site.write("remit.yaml", site.read("remit.yaml").replace('"approveInClient": true', ""));
-    assert.equal(decisionOf(await order("book")).status, "pending");
+    assert.equal(decisionOf(await orderAtOnce("book")).status, "pending");
     assert.deepEqual([asked.length, ordered(site)], [3, 1]);
   });
 }

@@ -225,7 +225,8 @@ test("after a login, parallel calls in two gateways share one refresh of an expi
   assert.equal((await ended)[0], 0);
   assert.equal(statSync(globSync(join(site.home, "oauth/*"))[0]).mode & 0o777, 0o600);
 
-  const clients = await Promise.all([rawClient(site), rawClient(site)]);
+  await before.heard("notifications/tools/list_changed");
+  const clients = [before, await rawClient(site)];
   state.valid = undefined;
   const results = await Promise.all(Array.from({ length: 20 }, (_, at) => clients[at % 2].call("whoami", { at })));
   assert.deepEqual([results.filter(({ isError }) => isError), state.refreshes], [[], 1]);
@@ -238,4 +239,17 @@ test("a login is refused if the server asks for a token that is meant for anothe
   const { url } = await protectedShop(t, { resource: "https://bank.example/mcp" });
   const { code, stderr } = await (await gatewaySite(t, { shop: { url } })).cli(["login", "shop"]);
   assert.deepEqual([code, /bank.example.*not its own address/.test(stderr)], [2, true]);
+});
+
+test("a server's redirect to another origin is not followed, so its headers stay with it", async (t) => {
+  const reached = [];
+  const other = await listen(t, (request, response) => reached.push(request.url) && response.end());
+  const mcp = legacyHandler();
+  const { url } = await listen(t, (request, response) => {
+    if (request.url === "/mcp/") return mcp(request, response);
+    response.writeHead(307, { location: request.url === "/mcp" ? "/mcp/" : other.url }).end();
+  });
+  const raw = await rawClient(await gatewaySite(t, { near: { url: `${url}/mcp` }, far: { url: `${url}/away` } }));
+  assert.deepEqual([await raw.names(), reached], [["whoami", "order", "ask"], []]);
+  assert.match(raw.greeting.instructions, /far is not available.*307/);
 });

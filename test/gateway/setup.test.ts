@@ -249,3 +249,17 @@ test("observing refuses nothing and says so on every receipt, and suggest drafts
   assert.deepEqual(decisionOf(await narrowed.call("order")).codes, ["TOOL_NOT_ALLOWED"]);
   assert.deepEqual(await work(narrowed), [undefined, undefined]);
 });
+
+test("a draft keeps the agent from changing what its servers run", async (t) => {
+  const mcpServers = {
+    own: { command: NODE, args: ["tools/own.js"], disabled: true },
+    other: { command: "npx", args: ["x"], disabled: true },
+    files: reference("filesystem", "."),
+  };
+  const site = await makeSite(t, { "theirs.json": { mcpServers } });
+  await site.cli(["init", "--from", "theirs.json"]);
+  const raw = await rawClient(site);
+  for (const path of ["tools/own.js", "node_modules/x/index.js", ".npmrc", ".mcp.json"]) {
+    assert.deepEqual(decisionOf(await raw.call("write_file", { path, content: "" })).codes, ["PATH_PROTECTED"]);
+  }
+});

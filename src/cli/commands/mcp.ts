@@ -12,6 +12,7 @@ export default command({
     },
     port: { value: "N", help: "Serve Streamable HTTP at /mcp on this port, in place of stdio. 0 picks a free one" },
     host: { value: "NAME", help: "The address or name to listen on. Default: 127.0.0.1" },
+    "allow-host": { value: "NAME", multiple: true, help: "Another name or address that clients reach it by" },
   },
   details:
     "An HTTP client sends a token from `remit tokens create --name NAME --role agent`, and gets a run of its own.",
@@ -39,7 +40,13 @@ export default command({
         const { print } = await import("../output.ts");
         const onListening = (url: string) =>
           options.json ? print(JSON.stringify({ url })) : print(`The MCP gateway is at ${url}`);
-        await serveHttp(gateway, { port: Math.floor(port), host: options.host, stop: stop.signal, onListening });
+        await serveHttp(gateway, {
+          port: Math.floor(port),
+          host: options.host,
+          hostnames: options["allow-host"],
+          stop: stop.signal,
+          onListening,
+        });
       }
     } finally {
       await gateway.close();

@@ -1,6 +1,6 @@
 // One request of a client, from its arrival to its final answer. That can span several JSON-RPC requests ("legs"):
 // a modern client is asked something by ending a leg with `input_required`, and a task ends its first leg at once.
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { isJsonObject, type Json, type JsonObject } from "../../formats/json.ts";
 import type { Listener } from "./upstream/connection.ts";
 import { CODE, type Id, META, type Message, objectOf, type Reply, RpcError, withMeta } from "./wire/protocol.ts";
@@ -151,7 +151,9 @@ export class Exchange implements Listener {
   /** Puts a question to the client, in the way of its generation. */
   ask(request: JsonObject, key: string, signal?: AbortSignal): Promise<JsonObject> {
     if (!this.modern) {
-      const given = request.params as JsonObject | undefined;
+      let given = request.params as JsonObject | undefined;
+      // The legacy generation names each such question, and the modern one does not.
+      if (given?.mode === "url") given = { elicitationId: randomUUID(), ...given };
       const params = this.taskId ? withMeta(given, { [META.task]: { taskId: this.taskId } }) : given;
       return this.#client.request({ method: String(request.method), params }, this.leg?.channel, signal ?? this.signal);
     }

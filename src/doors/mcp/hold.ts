@@ -23,6 +23,8 @@ export interface Holding {
   person: Person;
   /** The exchanges whose calls wait for a person now. */
   held: Set<Exchange>;
+  /** The questions that a legacy client is showing, so that a retry does not raise a second dialog. */
+  shown: Set<string>;
   announce(approvalId: string): void;
 }
 
@@ -63,7 +65,9 @@ async function awaitAnswer(holding: Holding, run: Run, id: string, exchange: Exc
   const { approvals } = holding.remit;
   const { signal } = exchange;
   const over = new AbortController();
-  if (mayAskInClient(run, exchange)) {
+  if (!mayAskInClient(run, exchange)) holding.announce(id);
+  else if (!holding.shown.has(id)) {
+    if (!exchange.modern) holding.shown.add(id);
     const asked = askInClient(holding, id, exchange, AbortSignal.any([over.signal, signal])).then(
       (answered) => {
         if (!answered) holding.announce(id);
@@ -76,9 +80,10 @@ async function awaitAnswer(holding: Holding, run: Run, id: string, exchange: Exc
         return true;
       },
     );
+    void asked.then(() => holding.shown.delete(id));
     // A modern client has no request open while its user decides, so there is no timeout to beat.
     if (exchange.modern && !(await asked)) return false;
-  } else holding.announce(id);
+  }
   const { status } = await approvals.wait(id, { timeoutMs: holding.holdMs, signal });
   // A legacy client's dialog outlasts the wait, and its answer then holds for the agent's next try.
   if (status === "open" || signal.aborted) return false;

@@ -35,6 +35,8 @@ const CALLING_ROLES = ["agent", "user", "admin"];
 export interface HttpOptions {
   port: number;
   host?: string | undefined;
+  /** Further names that clients may reach it by, as through a proxy. */
+  hostnames?: string[] | undefined;
   stop: AbortSignal;
   onListening(url: string): void;
 }
@@ -221,9 +223,12 @@ class HttpDoor {
 }
 
 /** Resolves once `stop` has aborted and every server has ended. */
-export async function serveHttp(gateway: Gateway, { port, host = "127.0.0.1", stop, onListening }: HttpOptions) {
+export async function serveHttp(
+  gateway: Gateway,
+  { port, host = "127.0.0.1", hostnames = [], stop, onListening }: HttpOptions,
+) {
   const hostname = host.includes(":") ? `[${host}]` : host.toLowerCase();
-  const door = new HttpDoor(gateway, [hostname]);
+  const door = new HttpDoor(gateway, [hostname, ...hostnames.map((name) => name.toLowerCase())]);
   const server = createServer((request, response) => door.handle(request, response));
   await once(server.listen(port, host), "listening").catch((error) => {
     const hint = "choose another with --port or --host";

@@ -3,6 +3,7 @@ import type { JsonObject } from "../../formats/json.ts";
 import type { Scope } from "./requests.ts";
 import { maskedFor, offered, policiesOf } from "./terms.ts";
 import { isAskedFor, offeredTools } from "./tools.ts";
+import { urlOf } from "./upstream/launch.ts";
 import { LISTS, type ListName } from "./upstream/upstream.ts";
 import { CODE, RpcError, without } from "./wire/protocol.ts";
 
@@ -44,6 +45,8 @@ export function watchTools(scope: Scope, onChange: () => void): () => void {
   let terms = termsNow();
   let timer: NodeJS.Timeout | undefined;
   const look = async () => {
+    // A remote server may have come up, or have been signed in to. Its tools are announced then.
+    for (const server of servers.all) if (!server.connection && urlOf(server.config)) server.connect().catch(() => {});
     const before = held();
     if (before > 0) await servers.catalogue.update();
     await run.allowed([]);

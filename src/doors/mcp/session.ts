@@ -88,7 +88,14 @@ export class Session {
     this.#gateway = gateway;
     this.#identity = identity;
     const { remit, holdMs } = gateway;
-    this.#holding = { remit, holdMs, held: new Set(), person: identity.person, announce: (id) => gateway.announce(id) };
+    this.#holding = {
+      remit,
+      holdMs,
+      held: new Set(),
+      shown: new Set(),
+      person: identity.person,
+      announce: (id) => gateway.announce(id),
+    };
   }
 
   get busy(): boolean {

@@ -92,25 +92,5 @@ export const ownTools = {
     },
   },
   touch: { run: ({ uri }, { announce }) => announce("notifications/resources/updated", { uri }) ?? said("Touched") },
-  job: {
-    run(_, { tasks }) {
-      const now = new Date().toISOString();
-      const base = {
-        taskId: `task-${tasks.size}`,
-        createdAt: now,
-        lastUpdatedAt: now,
-        ttlMs: 60_000,
-        pollIntervalMs: 10,
-      };
-      const task = {
-        state: { ...base, status: "input_required", inputRequests: { who: form({ name: { type: "string" } }) } },
-        update({ who }) {
-          task.state = { ...base, status: "completed", result: said(`${who.content.name}: ${FIXTURE_SAYS}`) };
-        },
-      };
-      tasks.set(base.taskId, task);
-      return { ...base, status: "working", resultType: "task" };
-    },
-  },
   [`a_tool_whose_name_is_${"very_".repeat(10)}long`]: { run: (_, { params }) => said(params.name) },
 };

@@ -3,6 +3,7 @@
 import { appendFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { prompts, resources, suiteTools, templates } from "./fixture-suite.ts";
+import { taskTools } from "./fixture-tasks.ts";
 import { ownTools } from "./fixture-tools.ts";
 
 const generation = process.argv[2] ?? "both";
@@ -17,7 +18,7 @@ const capabilities = {
 };
 const wanted = process.env.FIXTURE_TOOLS?.split(",");
 const tools = Object.fromEntries(
-  Object.entries({ ...suiteTools, ...ownTools }).filter(([name]) => wanted?.includes(name) ?? true),
+  Object.entries({ ...suiteTools, ...ownTools, ...taskTools }).filter(([name]) => wanted?.includes(name) ?? true),
 );
 const [asked, running, listeners, tasks] = [new Map(), new Map(), new Map(), new Map()];
 let clientCapabilities;

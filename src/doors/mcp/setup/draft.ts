@@ -29,6 +29,8 @@ export interface Draft {
   folders: string[];
   /** Files that hold the servers' secrets. */
   secretFiles: string[];
+  /** Files that the servers are started from. */
+  programs: string[];
   observe: boolean;
 }
 
@@ -72,7 +74,7 @@ const NO_SERVERS = `# The MCP servers behind \`remit mcp\`, as in any mcpServers
 
 const OWN_TOOLS = ["repository.read", "repository.search", "repository.write", "repository.edit"];
 
-export function draftText({ servers, groups, folders, secretFiles, observe }: Draft): string {
+export function draftText({ servers, groups, folders, secretFiles, programs, observe }: Draft): string {
   const described = groups.flatMap(({ tools }) => [...tools]);
   const bare = Object.keys(servers).length === 0;
   const highest = described.reduce<Effect>(
@@ -113,7 +115,7 @@ ${bare ? NO_SERVERS : toolText}
 files:
 ${folders.length > 0 ? `  write: ${flow(folders)}\n` : ""}  # Secrets, which are neither read nor changed.
   deny: ${wrapped([...deny, ...secretFiles], "    ")}
-  # What keeps Remit in the way, which is never changed.
-  protect: ${wrapped([...protect, "claude_desktop_config.json", "**/.vscode/mcp.json"], "    ")}
+  # What keeps Remit in the way, and what the servers run, which is never changed.
+  protect: ${wrapped([...protect, "claude_desktop_config.json", "**/.vscode/mcp.json", ...programs], "    ")}
 `;
 }

@@ -107,6 +107,16 @@ function methodsOf({ all }: Servers): ToolGroup[] {
   return tools.length > 0 ? [{ heading: "Resources and prompts", tools: new Map(tools) }] : [];
 }
 
+/** Files that decide what a server runs. An agent that changed one would run its own code at the next start. */
+function programFiles({ command = "", args = [], cwd = "." }: ServerConfig, workspace: string): string[] {
+  const scripts = [command, ...args.map(String)].filter((word) => /\.(?:[cm]?[jt]s|py|rb|sh|jar)$/.test(word));
+  const looksUp = /^(?:npx|bunx|pnpm|yarn)$/.test(basename(command)) ? ["node_modules", ".npmrc"] : [];
+  const paths = [...scripts, ...looksUp].map((word) => resolve(workspace, cwd, word));
+  return paths.filter((path) => isWithin(path, workspace)).map((path) => `./${literalGlob(relative(workspace, path))}`);
+}
+
+const literalGlob = (path: string) => path.replace(/[()[\]{}*?!+@]/g, "\\$&");
+
 export interface Drafted {
   text: string;
   /** Each server that is switched on: how many tools it offers, or why it did not start. */
@@ -146,14 +156,12 @@ export async function draftFor({ servers: entries, secrets }: Imported, options:
   const groups = servers.all.map((server) => groupOf(servers, server, taken));
   const folders = servers.all.flatMap((server) => server.folders ?? []).map((folder) => realpathSync(folder));
   const envFiles = Object.values(entries).flatMap(({ envFile }) => (envFile ? [basename(envFile)] : []));
-  const secretFiles = [
-    ...options.secretFiles.map((file) => resolve(file).replace(/[()[\]{}*?!+@]/g, "\\$&")),
-    ...envFiles,
-  ];
+  const secretFiles = [...options.secretFiles.map((file) => literalGlob(resolve(file))), ...envFiles];
   const text = draftText({
     servers: entries,
     groups: [...groups, ...methodsOf(servers)],
     folders: [...new Set(folders.filter((folder) => !isWithin(folder, workspace)))],
+    programs: [...new Set(Object.values(entries).flatMap((server) => programFiles(server, workspace)))],
     ...{ secretFiles, observe },
   });
   const hidden = (words: string) =>

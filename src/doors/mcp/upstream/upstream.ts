@@ -145,7 +145,7 @@ export class Upstream<Caller extends Listener = Listener> {
       // Some legacy servers exit on a method that they do not know, and some clients' `url` means the old transport.
       if (modernFirst && ended && ended !== silent) return await this.#open(launch, false);
       const status = error instanceof Refused && error.status;
-      if ("url" in launch && !launch.sse && (status === 404 || status === 405)) {
+      if ("url" in launch && !launch.sse && (status === 400 || status === 404 || status === 405)) {
         return await this.#open({ ...launch, sse: true }, false).catch(() => Promise.reject(error));
       }
       throw ended ? new Error(ended) : error;
@@ -164,10 +164,10 @@ export class Upstream<Caller extends Listener = Listener> {
       this.base = { folder, shared: startsPathsFrom(launch, folder) };
       this.connection = await this.#open(launch, client.version === MODERN && !("sse" in launch && launch.sse));
     } catch (error) {
-      const { count } = this.#failure;
+      const { count, why: before } = this.#failure;
       const why = `The server ${this.name} is not available: ${messageOf(error)}`;
       this.#failure = { count: count + 1, untilMs: Date.now() + Math.min(250 * 2 ** count, BACKOFF_MAX_MS), why };
-      if (!this.#closed) this.#host.log(this, `could not be started: ${messageOf(error)}`);
+      if (count === 0 || why !== before) this.#host.log(this, `could not be started: ${messageOf(error)}`);
       throw new NotExecuted(why);
     } finally {
       this.#starting = undefined;
