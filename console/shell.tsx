@@ -5,7 +5,7 @@ import { words } from "./format.ts";
 import { linkTo, NOTICE, PersonContext, useEvent, useLive, useQuery, useRoute } from "./hooks.ts";
 import { Decisions } from "./pages/decisions.tsx";
 import { Evidence } from "./pages/evidence.tsx";
-import { INBOX_MAX, Inbox } from "./pages/inbox.tsx";
+import { Inbox } from "./pages/inbox.tsx";
 import { MemoryPage } from "./pages/memory.tsx";
 import { RunPage } from "./pages/run.tsx";
 import { Runs } from "./pages/runs.tsx";
@@ -52,9 +52,9 @@ export function Shell() {
   const [first, id] = useRoute();
   const page = first || "inbox";
   const connected = useLive();
-  const questions = useQuery("listApprovals", { limit: INBOX_MAX }, 5000);
-  const waiting = questions.value?.approvals.length ?? 0;
-  const count = waiting < INBOX_MAX ? String(waiting) : `${INBOX_MAX}+`;
+  const questions = useQuery("getInbox", {}, 5000);
+  const waiting = questions.value?.questions.length ?? 0;
+  const count = `${waiting}${questions.value?.more ? "+" : ""}`;
   const main = useRef<HTMLElement>(null);
   useEffect(() => {
     document.title = `${waiting > 0 ? `(${count}) ` : ""}${words(page)} · Remit`;

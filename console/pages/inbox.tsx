@@ -1,16 +1,15 @@
 import { useEffect, useState } from "preact/hooks";
-import type { Approval } from "../../src/runtime/approvals/queue.ts";
 import type { Answers } from "../api.ts";
 import { type Loaded, linkTo, useEvent, useQuery } from "../hooks.ts";
 import { Ago, Await, Empty, Status } from "../parts/common.tsx";
-import { glimpse, Text } from "../parts/text.tsx";
+import { Text } from "../parts/text.tsx";
 import { isShortcut, Question } from "./question.tsx";
 import { UnknownNotice } from "./unknown.tsx";
 
-export const INBOX_MAX = 200;
+type Brief = Answers["getInbox"]["questions"][number];
 
-function Entry({ approval, current }: { approval: Approval; current: boolean }) {
-  const { id, tool, args, acts, subject, effect, askedAt } = approval;
+function Entry({ approval, current }: { approval: Brief; current: boolean }) {
+  const { id, tool, glimpse, subject, effect, askedAt } = approval;
   return (
     <li>
       <a href={linkTo("inbox", id)} aria-current={current ? "true" : undefined}>
@@ -21,14 +20,7 @@ function Entry({ approval, current }: { approval: Approval; current: boolean }) 
           <Ago at={askedAt} />
         </span>
         <span class="glimpse">
-          <Text
-            value={
-              glimpse(
-                args,
-                acts.flatMap((act) => act.targets),
-              ) || "No arguments"
-            }
-          />
+          <Text value={glimpse || "No arguments"} />
         </span>
         <span class="row">
           <Text value={subject} />
@@ -44,9 +36,9 @@ function Opened({ id, onAnswered }: { id: string; onAnswered(): void }) {
   return <Await loaded={loaded}>{(approval) => <Question approval={approval} onAnswered={onAnswered} />}</Await>;
 }
 
-export function Inbox({ questions, id }: { questions: Loaded<Answers["listApprovals"]>; id: string | undefined }) {
+export function Inbox({ questions, id }: { questions: Loaded<Answers["getInbox"]>; id: string | undefined }) {
   const [answered, setAnswered] = useState<string[]>([]);
-  const open = questions.value?.approvals ?? [];
+  const open = questions.value?.questions ?? [];
   // The question in view changes only when the person moves on, never because the list did.
   const [pinned, setPinned] = useState<string>();
   const first = open.find((approval) => !answered.includes(approval.id))?.id;
@@ -81,7 +73,7 @@ export function Inbox({ questions, id }: { questions: Loaded<Answers["listApprov
         </header>
         <UnknownNotice />
         <Await loaded={questions}>
-          {({ approvals }) =>
+          {({ questions: approvals }) =>
             approvals.length === 0 ? (
               <Empty icon="check" title="Nothing waits for you">
                 When an agent needs a person's word, its question appears here at once.

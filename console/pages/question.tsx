@@ -1,5 +1,5 @@
 // One question, whole, and the ways to answer it.
-import { useContext, useEffect, useRef, useState } from "preact/hooks";
+import { useContext, useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../src/formats/errors.ts";
 import { isJsonObject, type JsonObject, parseJson } from "../../src/formats/json.ts";
 import type { Reason } from "../../src/policy/types.ts";
@@ -173,12 +173,37 @@ function outcomeOf({ status, approvedBy, rejectedBy }: Approval): string {
     : "Expired, so it will not run.";
 }
 
+function Call({ approval }: { approval: Approval }) {
+  const { args, askedArgs, reasons } = approval;
+  const doubted = reasons.flatMap(({ code, value }) => (code === "UNVOUCHED_TARGET" && value ? [value] : []));
+  return (
+    <>
+      <h2>Why it is held</h2>
+      <Reasons reasons={reasons} />
+      <Reach key={approval.revision} approval={approval} />
+      <h2>{askedArgs ? "Arguments, as a person edited them" : "Arguments"}</h2>
+      <div class="panel">
+        {args ? <Value value={args} marked={doubted} /> : <p class="value">They have been erased.</p>}
+      </div>
+      {askedArgs && (
+        <>
+          <h2>What the agent asked for</h2>
+          <div class="panel">
+            <Value value={askedArgs} />
+          </div>
+        </>
+      )}
+    </>
+  );
+}
+
 export function Question({ approval, onAnswered }: Props) {
-  const { tool, effect, subject, principal, runId, objective, args, askedArgs, reasons, people, approvedBy } = approval;
+  const { tool, effect, subject, principal, runId, objective, people, approvedBy } = approval;
   const leftMs = Date.parse(approval.expiresAt) - useNow();
   const open = approval.status === "open" && leftMs > 0;
   const mayDecide = useMayDecide();
-  const doubted = reasons.flatMap(({ code, value }) => (code === "UNVOUCHED_TARGET" && value ? [value] : []));
+  // The clock redraws the head each second, and arguments can be long.
+  const call = useMemo(() => <Call approval={approval} />, [approval]);
   return (
     <article class="question">
       <div class="sheet">
@@ -223,21 +248,7 @@ export function Question({ approval, onAnswered }: Props) {
             </button>
           </div>
         )}
-        <h2>Why it is held</h2>
-        <Reasons reasons={reasons} />
-        <Reach key={approval.revision} approval={approval} />
-        <h2>{askedArgs ? "Arguments, as a person edited them" : "Arguments"}</h2>
-        <div class="panel">
-          {args ? <Value value={args} marked={doubted} /> : <p class="value">They have been erased.</p>}
-        </div>
-        {askedArgs && (
-          <>
-            <h2>What the agent asked for</h2>
-            <div class="panel">
-              <Value value={askedArgs} />
-            </div>
-          </>
-        )}
+        {call}
         {open && approvedBy.length > 0 && (
           <p class="small">
             <Text value={`Approved so far by ${approvedBy.join(" and ")}.`} />

@@ -11,13 +11,12 @@ import { Timeline } from "./timeline.tsx";
 import { UndoPreview } from "./undo.tsx";
 import { UnknownCalls } from "./unknown.tsx";
 
-function Waiting({ runId }: { runId: string }) {
-  const approvals = useQuery("listApprovals", { runId, limit: 100 }).value?.approvals ?? [];
-  if (!approvals[0]) return null;
+function Waiting({ runId, count }: { runId: string; count: number }) {
+  const first = useQuery("listApprovals", { runId, limit: 1 }).value?.approvals[0];
   return (
-    <a class="callout warn" href={linkTo("inbox", approvals[0].id)}>
+    <a class="callout warn" href={linkTo("inbox", first?.id ?? "")}>
       <Icon name="inbox" />
-      <span>{plural(approvals.length, "question")} in the inbox</span>
+      <span>{plural(count, "question")} in the inbox</span>
     </a>
   );
 }
@@ -92,7 +91,7 @@ export function RunPage({ runId }: { runId: string }) {
         {(view) => (
           <>
             <Head view={view} />
-            {view.run.waiting > 0 && <Waiting runId={runId} />}
+            {view.run.waiting > 0 && <Waiting runId={runId} count={view.run.waiting} />}
             <Budgets run={view.run} />
             <div class="columns">
               <div>

@@ -1,5 +1,6 @@
 // Records as lines of a story. Opening one shows its payloads and its receipt.
 import { useState } from "preact/hooks";
+import { glimpse } from "../../src/doors/http/glimpse.ts";
 import { isJsonObject, type Json } from "../../src/formats/json.ts";
 import type { Reason } from "../../src/policy/types.ts";
 import type { Answers } from "../api.ts";
@@ -8,7 +9,7 @@ import { linkTo, useQuery } from "../hooks.ts";
 import { Await, Badge, Card, Choice, Empty, type Tone } from "../parts/common.tsx";
 import { Icon, type IconName } from "../parts/icon.tsx";
 import { Pager, usePages } from "../parts/pager.tsx";
-import { glimpse, Text, Value } from "../parts/text.tsx";
+import { Text, Value } from "../parts/text.tsx";
 import { Reasons } from "./question.tsx";
 
 type Entry = Answers["searchRecords"]["records"][number] & { input?: Json | undefined };

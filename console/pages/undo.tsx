@@ -1,7 +1,8 @@
+import { glimpse } from "../../src/doors/http/glimpse.ts";
 import { useQuery } from "../hooks.ts";
 import { Await, Badge, Code, Dialog, Empty, type Tone } from "../parts/common.tsx";
 import { Diff } from "../parts/diff.tsx";
-import { glimpse, Text } from "../parts/text.tsx";
+import { Text } from "../parts/text.tsx";
 
 const FILES_SHOWN_MAX = 200;
 const CHANGES: Record<string, string> = { added: "Bring back", modified: "Restore", deleted: "Remove" };

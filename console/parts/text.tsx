@@ -1,6 +1,7 @@
 // Text from users, models and tools. It is never markup, and a character that would hide or reorder it is shown by name.
 import { useState } from "preact/hooks";
-import { isExactNumber, isJsonObject, type Json, type JsonObject, textOf } from "../../src/formats/json.ts";
+import { membersOf } from "../../src/doors/http/glimpse.ts";
+import { isExactNumber, isJsonObject, type Json } from "../../src/formats/json.ts";
 import { visible } from "../../src/formats/text.ts";
 import { number } from "../format.ts";
 
@@ -62,17 +63,6 @@ function LongText({ value, marked }: { value: string; marked: readonly string[] 
   );
 }
 
-/** An object's `targets` come first, then its short members, so that a long text cannot push a recipient out of view. */
-function membersOf(value: JsonObject | Json[], targets: readonly string[]): [string, Json][] {
-  if (Array.isArray(value)) return Object.entries(value);
-  const bulk = (member: Json) =>
-    [member].flat().some((item) => targets.includes(textOf(item)))
-      ? -1
-      : Math.floor(Math.log2(1 + textOf(member).length / 40));
-  const sized = Object.entries(value).map((entry) => ({ entry, bulk: bulk(entry[1]) }));
-  return sized.sort((a, b) => a.bulk - b.bulk).map(({ entry }) => entry);
-}
-
 /** Any JSON value: objects as rows of names and values, and text as it would be read. */
 export function Value({ value, marked = [], depth = 0 }: { value: Json; marked?: readonly string[]; depth?: number }) {
   const [whole, setWhole] = useState(false);
@@ -105,15 +95,4 @@ export function Value({ value, marked = [], depth = 0 }: { value: Json; marked?:
       {hidden > 0 && <Rest count={hidden} unit="entries" show={() => setWhole(true)} />}
     </>
   );
-}
-
-/** The start of a call's arguments, for a list. */
-export function glimpse(args: Json | undefined, targets: readonly string[] = []): string {
-  const parts = isJsonObject(args)
-    ? membersOf(args, targets).map(([name, value]) => `${name}: ${textOf(value).slice(0, 80)}`)
-    : [];
-  return parts
-    .join(", ")
-    .replace(/[\n\t]+/g, " ")
-    .slice(0, 200);
 }

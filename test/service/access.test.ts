@@ -6,6 +6,7 @@ import http from "node:http";
 import https from "node:https";
 import { join } from "node:path";
 import { test } from "node:test";
+import fc from "fast-check";
 import { codes, eventually } from "../support/site.ts";
 import { client, envelope, makeService, makeServiceSite, ROLES, SUPPORT, startNode } from "./support.ts";
 
@@ -41,6 +42,7 @@ const ROUTES = {
   "GET /queries/get-keys": ROLES,
   "GET /queries/get-approval-diff": OVERSEERS,
   "GET /queries/preview-undo": OVERSEERS,
+  "GET /queries/get-inbox": OVERSEERS,
   "GET /export": OVERSEERS,
   "GET /queries/get-command": ROLES,
   "GET /queries/get-identity": ROLES,
@@ -209,6 +211,60 @@ test("bad input gets an error that names its cause, and stores nothing", async (
   assert.deepEqual(await admin.events(), []);
   const withMark = `\ufeff${JSON.stringify(start({ dataschema: `${url}/commands/start-run/1.0` }))}\r\n`;
   assert.equal((await agent.request("POST", "/commands", withMark)).status, 201);
+});
+
+test("no command or query, however odd its values, makes the service fail", async (t) => {
+  const { admin, site } = await makeService(t);
+  const { runId } = await admin.send("StartRun");
+  const { approvalId } = await admin.send("ProposeAction", { runId, tool: "release" });
+  const words = [
+    "",
+    " ",
+    "\u0000",
+    "\ud800",
+    "%",
+    "'",
+    "__proto__",
+    "-1",
+    "1e400",
+    "9".repeat(30),
+    "0000-01-01",
+    "true",
+  ];
+  const times = ["2016-12-31T23:59:60Z", "9999-12-31t23:59:59.9999999-23:59", "2027-01-31 09:00:00z"];
+  const odd = fc.oneof(fc.constantFrom(...words, ...times), fc.string({ unit: "binary", maxLength: 5 }));
+  const usual = { runId, approvalId, tool: "note", callId: "c", status: "done", seq: 0, args: {} };
+  const dataFor = ({ properties, required = [] }, values) => {
+    const field = (name) =>
+      name in usual ? fc.oneof({ arbitrary: fc.constant(usual[name]), weight: 3 }, values) : values;
+    const fields = Object.fromEntries(Object.keys(properties).map((name) => [name, field(name)]));
+    return fc
+      .subarray(Object.keys(fields), { maxLength: Math.min(1, Object.keys(fields).length) })
+      .chain((more) => fc.record(Object.fromEntries([...required, ...more].map((name) => [name, fields[name]]))));
+  };
+  const holds = (arbitrary, request) =>
+    fc.assert(
+      fc.asyncProperty(arbitrary, async (data) => {
+        const { status, text } = await request(data);
+        assert.ok(status < 500, text);
+      }),
+      { seed: 8, numRuns: Number(process.env.FUZZ_RUNS ?? 12) },
+    );
+  for (const { schema } of (await admin.get("/queries")).queries) {
+    const { parameters } = await admin.get(`/queries/${schema}/1.0`);
+    await holds(dataFor(parameters, odd), (data) =>
+      admin.request("GET", `/queries/${schema}?${new URLSearchParams(data)}`),
+    );
+  }
+  for (const path of ["/events", "/export"]) {
+    const parameters = { properties: { from: 1, to: 1, runId: 1, after: 1 } };
+    await holds(dataFor(parameters, odd), (data) => admin.request("GET", `${path}?${new URLSearchParams(data)}`));
+  }
+  for (const type of Object.keys(COMMANDS)) {
+    const schema = await admin.get(`/commands/${envelope(type).dataschema}`);
+    await holds(dataFor(schema, fc.oneof(odd, fc.jsonValue({ maxDepth: 2 }))), (data) => admin.post(type, data));
+  }
+  assert.deepEqual(site.warnings, []);
 });
 
 test("a sender past its rate is refused, and others are not", async (t) => {

@@ -68,7 +68,7 @@ browserTest(
         0o755,
       );
     }
-    const env = { ...site.env, DISPLAY: ":none", PATH: `${site.root}/bin:${site.env.PATH}` };
+    const env = { ...site.env, DISPLAY: ":none", REMIT_DESKTOP: "on", PATH: `${site.root}/bin:${site.env.PATH}` };
     const args = [REMIT, "mcp", "--hold", "200"];
     const transport = new StdioClientTransport({ command: process.execPath, args, cwd: site.dir, env, stderr: "pipe" });
     let heard = "";

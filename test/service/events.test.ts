@@ -131,7 +131,7 @@ test("an export downloads as one file that verifies, and leaves nothing behind",
   });
   assert.deepEqual({ ok, complete }, { ok: true, complete: true });
   assert.equal((await auditor.request("GET", "/export?runId=none")).status, 404);
-  await eventually(() => !readdirSync(site.home).some((name) => name.startsWith("export-")));
+  await eventually(() => !readdirSync(site.home).some((name) => name.startsWith("download-")));
 });
 
 test("the Python example governs its tools", async (t) => {

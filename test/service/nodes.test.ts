@@ -4,7 +4,7 @@ import { verifyReceipts } from "remit-runtime/verify";
 import { HAS_POSTGRES } from "../support/postgres.ts";
 import { eventually, skipWithout } from "../support/site.ts";
 import { postgresFor, STORE } from "../support/store.ts";
-import { client, makeServiceSite, receiver, SUPPORT, startNode } from "./support.ts";
+import { client, makeService, makeServiceSite, receiver, SUPPORT, startNode } from "./support.ts";
 
 const WORKERS = 12;
 const CALLS = 20;
@@ -75,4 +75,54 @@ test("of two nodes on PostgreSQL one is killed under load, and no command or eve
     const { receipts } = await admin.query("list-receipts", { runId });
     assert.deepEqual((await verifyReceipts(receipts.join("\n"), { keys: pem })).problems, []);
   }
+});
+
+test("a node that dies before or after any one commit leaves each command to run once on another", async (t) => {
+  const { site, as, admin } = await makeService(t);
+  const remit = await site.open();
+  const dying = await site.serve(remit, { consoleOnly: true });
+  const [agent, approver] = [await as("agent", "bot"), await as("approver", "dana")];
+  const { store } = remit.core;
+  const real = { transact: store.transact.bind(store), all: store.all.bind(store) };
+  // Each commit has two moments: the one before it, and the one after.
+  let [moment, diesAt] = [0, 0];
+  const pass = (step) => {
+    moment += step;
+    if (moment >= diesAt) throw new Error("the node is dead");
+  };
+  store.all = async (...query) => pass(0) ?? real.all(...query);
+  store.transact = async (locks, job) => {
+    const step = Number(locks[0].startsWith("family:"));
+    pass(step);
+    const result = await real.transact(locks, job);
+    return pass(step) ?? result;
+  };
+
+  let expected;
+  for (let last = Number.POSITIVE_INFINITY; diesAt <= last; ) {
+    [moment, diesAt] = [0, expected ? diesAt + 1 : Number.POSITIVE_INFINITY];
+    let sent = 0;
+    const send = async (sender, type, data) => {
+      const id = `${diesAt}/${sent++}`;
+      const { status, body } = await client(dying.url, sender.token).post(type, data, id);
+      return status === 201 ? body.result : sender.send(type, data, id);
+    };
+    const { runId } = await send(agent, "StartRun", {});
+    const call = { runId, tool: "refund", args: { cents: 9 } };
+    const { approvalId } = await send(agent, "ProposeAction", call);
+    await send(approver, "ApproveAction", { approvalId, args: { cents: 5 } });
+    const { status, callId, editedArgs } = await send(agent, "ProposeAction", call);
+    assert.deepEqual([status, editedArgs], ["admitted", { cents: 5 }], `dead at moment ${diesAt}`);
+    assert.equal((await send(agent, "ReportOutcome", { runId, callId, status: "done", value: 1 })).value, 1);
+    await send(agent, "ReportUsage", { runId, inputTokens: 3 });
+    assert.equal((await send(agent, "ProposeAction", { ...call, callId })).status, "done");
+    assert.equal((await send(agent, "CompleteRun", { runId })).state, "completed");
+    const story = (await admin.events({ runId })).map(
+      ({ type, data }) => `${data.correlationId.split("/")[1]} ${type}`,
+    );
+    if (!expected) [expected, last, diesAt] = [story, moment, 0];
+    assert.deepEqual(story, expected, `dead at moment ${diesAt}`);
+  }
+  assert.ok(diesAt > 16);
+  Object.assign(store, real);
 });

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RemitError } from "../../formats/errors.ts";
 import { sweep } from "../../runtime/run-list.ts";
 import type { Node } from "./context.ts";
+import { removeStaleDownloads } from "./export.ts";
 import { addFollower, advance, type Follower, lockOf, PLACES, type Place } from "./followers.ts";
 import { slackFollower } from "./slack.ts";
 import { tally } from "./tallies.ts";
@@ -62,6 +63,7 @@ export async function startBackground(node: Node): Promise<() => Promise<unknown
     repeat("following the log", FOLLOW_MS, follow),
     repeat("counting decisions", TALLY_MS, () => tally(node, feed.size)),
     repeat("bringing runs up to date", SWEEP_MS, () => sweep(core)),
+    repeat("removing old downloads", SWEEP_MS, () => removeStaleDownloads(core.home)),
   ];
   return async () => {
     await Promise.all(loops);

@@ -12,7 +12,7 @@ import { type Caller, senderOf } from "./context.ts";
 import { HttpError } from "./errors.ts";
 import type { Http } from "./route.ts";
 import { type LogFilter, scanLog } from "./scan.ts";
-import { eventData, moment, name, pageSize, periodOf, runId } from "./shapes.ts";
+import { eventData, moment, name, periodOf, runId, wholeNumber } from "./shapes.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 const STREAMS_PER_SENDER_MAX = 256;
@@ -28,7 +28,7 @@ export const streamParameters = z.strictObject({
 export const listParameters = streamParameters.extend({
   from: moment.optional(),
   to: moment.optional(),
-  limit: pageSize(100),
+  limit: wholeNumber(Number.MAX_SAFE_INTEGER, 1).default(100).describe("A page holds at most 1,000."),
   after: name(200).optional().describe("A `nextCursor`, or the id of an event."),
 });
 
@@ -50,7 +50,8 @@ async function positionAfter({ node }: Caller, eventId: string): Promise<number>
 
 export async function listEvents(caller: Caller, parameters: z.output<typeof listParameters>) {
   const { node } = caller;
-  const { after, limit } = parameters;
+  const { after } = parameters;
+  const limit = Math.min(parameters.limit, 1000);
   const end = await node.feed.catchUp();
   const start = after === undefined ? 0 : await positionAfter(caller, after);
   const filter = { ...filterOf(caller, parameters), ...periodOf(parameters) };

@@ -1,6 +1,6 @@
 // An export as one download.
 import { createReadStream } from "node:fs";
-import { mkdtemp, readdir, rm } from "node:fs/promises";
+import { mkdtemp, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { Zip, ZipDeflate } from "fflate";
@@ -16,6 +16,17 @@ export const exportParameters = z.strictObject({
   to: moment.optional(),
   payloads: flag.optional().describe("Also the arguments, results and the user's words."),
 });
+
+const SCRATCH = "download-";
+const STALE_MS = 3_600_000;
+
+/** A node that was killed during a download has left payloads behind, where erasing would not find them. */
+export async function removeStaleDownloads(home: string): Promise<void> {
+  for (const path of (await readdir(home)).filter((name) => name.startsWith(SCRATCH)).map((name) => join(home, name))) {
+    const { mtimeMs } = await stat(path).catch(() => ({ mtimeMs: 0 }));
+    if (Date.now() - mtimeMs > STALE_MS) await rm(path, { recursive: true, force: true });
+  }
+}
 
 async function* zipped(folder: string): AsyncGenerator<Uint8Array> {
   const ready: Uint8Array[] = [];
@@ -47,7 +58,7 @@ export async function download(
     throw new RemitError("INVALID_INPUT", "an export is of one runId, or of a period with from and to");
   }
   // In Remit's home, since no agent may read there.
-  const scratch = await mkdtemp(join(node.core.home, "export-"));
+  const scratch = await mkdtemp(join(node.core.home, SCRATCH));
   const out = join(scratch, "export");
   try {
     await exportEvidence(node.core, { ...parameters, out });

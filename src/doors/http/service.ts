@@ -53,6 +53,7 @@ export interface Service extends AsyncDisposable {
   close(): Promise<void>;
 }
 
+const CONNECTIONS_MAX = 10_000;
 const DRAIN_MS = 10_000;
 const WARNING_PAUSE_MS = 60_000;
 const EVERY_ADDRESS = ["0.0.0.0", "::"];
@@ -81,6 +82,7 @@ async function listen({ host, port, tls }: ServiceSettings): Promise<Server> {
     const server = tls
       ? createTlsServer({ ...options, cert: readFileSync(tls.cert), key: readFileSync(tls.key) })
       : createServer(options);
+    server.maxConnections = CONNECTIONS_MAX;
     await once(server.listen({ host, port, backlog: 2048 }), "listening");
     return server;
   } catch (error) {
