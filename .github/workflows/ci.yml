@@ -1,0 +1,26 @@
+# The repository variable CONFORMANCE_REPOSITORY names a repository that holds the published schemas/ and vectors/.
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+jobs:
+  ci:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    container:
+      image: node:24-bookworm
+      # The sandbox's tests and the real agents need namespaces.
+      options: --privileged --init
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          path: remit
+          fetch-depth: 0
+      - uses: actions/checkout@v4
+        with:
+          repository: ${{ vars.CONFORMANCE_REPOSITORY }}
+          path: shared
+      - run: bash remit/.ci/run
