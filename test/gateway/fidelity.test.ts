@@ -161,6 +161,8 @@ test("ambiguous and malformed JSON is refused and never forwarded, and the sessi
   ]) {
     assert.match(JSON.stringify(await send(params, before)), expected);
   }
+  raw.write(Buffer.alloc(129 * 1024 * 1024, "x").fill("\n", 129 * 1024 * 1024 - 1));
+  assert.match((await raw.reply(null)).error.message, /128 MiB/);
   raw.write("not json\n");
   assert.equal((await raw.reply(null)).error.code, -32700);
   raw.send({ method: "tools/call", params: { name: "order" } });

@@ -160,3 +160,14 @@ test("a tool that is redefined in the middle of a session is held at once, and f
   assert.deepEqual(decisionOf(await redefine("Other")).codes, ["TOOL_CHANGED"]);
   assert.equal(textOf(await redefine("Looks it up")), "Looks it up");
 });
+
+test("stopping the run from another process cancels the call at its server, and denies the next", async (t) => {
+  const site = await gatewaySite(t, { one: fixture("legacy", { env: { FIXTURE_LOG: "heard.txt" } }) });
+  const raw = await rawClient(site, { args: ["--run", "r"] });
+  const slow = raw.call("slow");
+  await raw.heard("notifications/message");
+  await site.cli(["stop", "r"]);
+  assert.match(textOf(await slow), /the run was stopped/);
+  await eventually(() => site.read("heard.txt").includes("notifications/cancelled"));
+  assert.deepEqual(decisionOf(await raw.call("lookup")).codes, ["RUN_SEALED"]);
+});

@@ -107,7 +107,7 @@ for (const sdk of ["v1", "v2"]) {
   }
 }
 
-test("a legacy task of server-everything runs to its result through the gateway", async (t) => {
+test("a legacy task of server-everything runs to its result, for a client that takes tasks and for a modern one that does not", async (t) => {
   const site = await gatewaySite(t, { server: reference("everything") });
   const client = await connect(t, site, { capabilities: { tasks: { list: {}, cancel: {} } } });
   await client.listTools();
@@ -115,7 +115,12 @@ test("a legacy task of server-everything runs to its result through the gateway"
     name: "simulate-research-query",
     arguments: { topic: "tides" },
   });
-  const messages = await Array.fromAsync(stream);
+  const modern = await connect(t, site, { sdk: "modern" });
+  const [messages, waited] = await Promise.all([
+    Array.fromAsync(stream),
+    modern.callTool({ name: "simulate-research-query", arguments: { topic: "winds" } }),
+  ]);
+  assert.match(waited.content[0].text, /Research Report: winds/);
   assert.deepEqual([messages[0].type, messages.at(-1).type], ["taskCreated", "result"]);
   assert.match(messages.at(-1).result.content[0].text, /Research Report: tides/);
   assert.equal((await client.experimental.tasks.listTasks()).tasks[0].status, "completed");

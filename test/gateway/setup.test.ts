@@ -263,3 +263,41 @@ test("a draft keeps the agent from changing what its servers run", async (t) => 
     assert.deepEqual(decisionOf(await raw.call("write_file", { path, content: "" })).codes, ["PATH_PROTECTED"]);
   }
 });
+
+test("uninstall puts the old servers back into settings that have been edited since, and keeps the edit", async (t) => {
+  const site = await makeSite(t);
+  const [file] = CLIENTS["claude-desktop"];
+  site.write(file, { mcpServers: { shop: entry } });
+  await site.cli(["init", "--from", "claude-desktop"]);
+  await site.cli(["install", "claude-desktop"]);
+  const later = { command: "later" };
+  site.write(file, { mcpServers: { ...JSON.parse(site.read(file)).mcpServers, later } });
+  await site.cli(["uninstall", "claude-desktop"]);
+  assert.deepEqual(JSON.parse(site.read(file)).mcpServers, { later, shop: entry });
+});
+
+test("suggest describes the tools that ran without a description, keeps comments, and opens only the paths that were used", async (t) => {
+  const server = json(reference("filesystem", ".", "../docs"));
+  const site = await makeSite(t, {
+    "remit.yaml": `# Mine\nmode: observe\nservers:\n  files: ${server}\ntools:\n`,
+    "../docs/a.txt": "a",
+    "../docs/b.txt": "b",
+  });
+  const work = async (raw, name) =>
+    [
+      await raw.call("read_text_file", { path: `../docs/${name}` }),
+      await raw.call("write_file", { path: "c.txt", content: name }),
+    ].map(({ isError }) => isError);
+  await work(await rawClient(site, { args: ["--run", "seen"] }), "a.txt");
+  const { stdout, stderr } = await site.cli(["suggest", "seen"]);
+  assert.match(stdout, /^# Mine/, stderr);
+  site.write("remit.yaml", stdout.replace("maxToolCalls: 2", "maxToolCalls: 9"));
+  const narrowed = await rawClient(site, { args: ["--hold", "0"] });
+  assert.deepEqual(
+    [await work(narrowed, "a.txt"), await work(narrowed, "b.txt")],
+    [
+      [undefined, undefined],
+      [true, undefined],
+    ],
+  );
+});

@@ -1,7 +1,7 @@
 // `remit suggest`: the narrowest contract under which a recorded run could have made its calls.
 import { existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { Document, isMap, isSeq, parseDocument } from "yaml";
+import { Document, isMap, isScalar, isSeq, parseDocument } from "yaml";
 import { type Effect, higherEffect } from "../../../config/effects.ts";
 import { readConfigText } from "../../../config/file.ts";
 import { globMatches } from "../../../config/glob.ts";
@@ -68,7 +68,8 @@ function documentOf({ seat: { frame } }: Run): Document {
   const { configPath } = frame.doc;
   const file =
     configPath && existsSync(configPath) ? parseDocument(readConfigText(configPath), { merge: true }) : undefined;
-  if (file?.errors.length === 0 && file.has("contract")) return file;
+  const bare = ["intent", "context", "authority", "execution"].some((key) => file?.has(key));
+  if (file?.errors.length === 0 && isMap(file.contents) && !bare) return file;
   return new Document(JSON.parse(JSON.stringify(frame.policy.document)));
 }
 
@@ -112,6 +113,9 @@ export async function suggestConfig(run: Run): Promise<Document> {
     }
     draft.setIn(path, Object.assign(draft.createNode(value, { flow: true }), { comment: note && ` ${note}` }));
   };
+  // A comment at the top of the file belongs to its first key, and must not go with `mode`.
+  const first = isMap(draft.contents) ? draft.contents.items[0]?.key : undefined;
+  if (isScalar(first) && first.value === "mode" && first.commentBefore) draft.commentBefore = first.commentBefore;
   draft.delete("mode");
   set(["contract", "intent", "riskClass"], riskClass);
   set(["contract", "authority", "writePolicy"], writePolicy);
