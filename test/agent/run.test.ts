@@ -248,6 +248,30 @@ test("a child does part of the work under a narrower contract, on its parent's b
   assert.equal((await site.json(["runs"])).find(({ parentId }) => parentId === "job").spent.modelCalls, 2);
 });
 
+test("a child that an outage cut off goes on where it stopped", async (t) => {
+  const script = [
+    calls("agent_delegate", { objective: "Look it up" }),
+    calls("memory_recall", {}),
+    { status: 403, error: "no entry for made-up-key-0123456789" },
+    says("Nothing known"),
+    says("Done"),
+  ];
+  const { site, args, model, run } = await agentSite(
+    t,
+    config({ authority: { allowedTools: ["memory.*", "agent.delegate"] } }),
+    script,
+  );
+  const { stderr } = await site.cli(args(), { env: { ANTHROPIC_API_KEY: "made-up-key-0123456789" } });
+  assert.match(stderr, /no entry for (?!made-up).*\n.*remit run --run job/);
+  assert.equal((await run()).code, 0);
+  assert.deepEqual(
+    model.requests.map(({ messages }) => messages.length),
+    [1, 1, 3, 3, 3],
+  );
+  assert.match(lastTold(model), /Nothing known/);
+  assert.match((await run("Something new")).stderr, /run job is completed\n.*start a new run/);
+});
+
 test("a wrong model name says how to write one, and starts no run", async (t) => {
   const { site } = await agentSite(t, config(), []);
   assert.match((await site.cli(["run", "--model", "antropic:x"])).stderr, /--model anthropic:NAME/);

@@ -5,7 +5,7 @@ import { messageOf, RemitError } from "../../formats/errors.ts";
 import { estimateTokens } from "../../runtime/model/amounts.ts";
 import { masked } from "../../runtime/payload.ts";
 import type { Run } from "../../runtime/run.ts";
-import { afterFailure, eitherSignal, ModelCallDenied, reported, reserve } from "../frameworks/metering.ts";
+import { afterFailure, eitherSignal, reserve } from "../frameworks/metering.ts";
 import type { Progress } from "./progress.ts";
 import type { Planner } from "./providers.ts";
 import type { Reply, Transcript } from "./transcript.ts";
@@ -69,7 +69,7 @@ async function tryOnce({ run, planner, instructions, tools, transcript, signal }
   const { reply, usage } = await converse().catch((error) => afterFailure(reservation, error, began));
   const { cacheReadTokens, cacheWriteTokens } = usage.inputTokenDetails;
   const used = usage.inputTokens
-    ? { inputTokens: reported(usage.inputTokens), outputTokens: usage.outputTokens, cacheReadTokens, cacheWriteTokens }
+    ? { inputTokens: usage.inputTokens, outputTokens: usage.outputTokens, cacheReadTokens, cacheWriteTokens }
     : { outputTokens: estimateTokens(reply.message) };
   await reservation.settle(used, transcript.add(reply));
   return reply;
@@ -98,7 +98,7 @@ export async function askModel(turn: Turn): Promise<Reply> {
     try {
       return await tryOnce(turn);
     } catch (error) {
-      if (error instanceof ModelCallDenied || error instanceof RemitError || signal?.aborted) throw error;
+      if (error instanceof RemitError || signal?.aborted) throw error;
       // If the run was stopped or its time ran out, the next reservation says so.
       const { state } = await run.summary();
       if (state === "terminated") continue;
@@ -109,7 +109,9 @@ export async function askModel(turn: Turn): Promise<Reply> {
       ) as string;
       const waitMs = tries < TRIES ? waitMsAfter(error, tries) : undefined;
       if (waitMs === undefined)
-        throw new RemitError("UNAVAILABLE", message, { hint: `\`remit run --run ${run.id}\` goes on from here` });
+        throw new RemitError("UNAVAILABLE", message, {
+          hint: `\`remit run --run ${run.seat.frame.doc.family}\` goes on from here`,
+        });
       tell({ type: "retry", runId: run.id, message, waitMs });
       await sleep(waitMs, undefined, { signal });
     }

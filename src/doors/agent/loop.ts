@@ -1,21 +1,21 @@
 // The built-in agent: a planner that proposes, a run that decides, and a critic that says when the work is done.
 import type { ToolCallPart, ToolResultPart } from "ai";
-import type { PartialContract } from "../../config/sections/contract.ts";
 import type { Contract } from "../../formats/contract.ts";
 import { RemitError } from "../../formats/errors.ts";
 import { isJsonObject, type JsonObject } from "../../formats/json.ts";
-import { sha256Hex } from "../../ledger/hash.ts";
 import { deadlineMs, isSealed } from "../../policy/budgets.ts";
 import type { Reason } from "../../policy/types.ts";
+import type { Findings } from "../../runtime/contract.ts";
+import { checkOpen } from "../../runtime/control.ts";
 import { claimsIn } from "../../runtime/critic/claims.ts";
 import { cutShort } from "../../runtime/critic/critic.ts";
-import { delegateTool } from "../../runtime/model/delegate-tool.ts";
 import { masked } from "../../runtime/payload.ts";
 import type { Run } from "../../runtime/run.ts";
 import { seal } from "../../runtime/seal.ts";
-import { type CallResult, ToolError } from "../../runtime/types.ts";
+import type { CallResult } from "../../runtime/types.ts";
 import { eitherSignal, ModelCallDenied } from "../frameworks/metering.ts";
 import { askModel } from "./ask-model.ts";
+import { delegation, type Work } from "./delegation.ts";
 import { FINDINGS, findingsText, GIVING_UP, instructionsFor } from "./instructions.ts";
 import type { Progress } from "./progress.ts";
 import type { Planner } from "./providers.ts";
@@ -70,12 +70,24 @@ async function takeOver({ seat }: Run): Promise<void> {
   });
 }
 
+/** If the store fails here, the run is free once this process is seen to have ended. */
+async function letGo({ seat }: Run): Promise<void> {
+  const job = seat.change(async (journal, [frame]) => {
+    const { planner, ...notes } = frame.doc.notes ?? {};
+    frame.doc.notes = notes;
+    journal.save(frame);
+  });
+  await job.catch(() => {});
+}
+
 class Agent {
   readonly #run: Run;
   readonly #options: AgentOptions;
   readonly #transcript: Transcript;
   /** The refusal that says that the tool budget is spent. The planner gets one more turn, to sum up. */
   #exhausted: Reason | undefined;
+  /** The critic's findings, while the planner has done nothing about them. */
+  #judged: Findings | undefined;
   #fruitless = 0;
 
   constructor(run: Run, options: AgentOptions, transcript: Transcript) {
@@ -93,37 +105,17 @@ class Agent {
     return last ? this.#masked(textIn(last.reply)) : "";
   }
 
-  #delegation(): AgentTool {
-    const { name, description, inputSchema } = delegateTool;
-    const delegate = async (args: JsonObject, callId: string, signal: AbortSignal) => {
-      const { objective, tools, writePolicy, ...budgets } = args;
-      const allowedTools = (tools as string[] | undefined)?.map((tool) => this.#toolbox?.nameOf(tool) ?? tool);
-      const contract = { intent: { objective }, authority: { allowedTools, writePolicy }, execution: { budgets } };
-      // The same call after a crash finds the same child.
-      const runId = `run-${sha256Hex(`${this.#run.seat.frame.doc.line}\n${callId}`).slice(0, 16)}`;
-      const child = await this.#run.child(contract as PartialContract, { runId });
-      const result = await runAgent(child, { ...this.#options, words: undefined, signal });
-      const { execution, evidence } = result.contract;
-      const summary = {
-        runId,
-        state: execution.state,
-        answer: result.answer,
-        uncertain: evidence.unresolvedUncertainty,
-      };
-      if (execution.state !== "completed")
-        throw new ToolError(`The helper's run is ${execution.state}: ${JSON.stringify(summary)}`);
-      return summary;
-    };
-    return {
-      name,
-      description,
-      inputSchema,
-      call: (run, call, options) =>
-        run.call(call, (args, { callId, signal }) => delegate(args, callId, signal), { ...options, inputSchema }),
-    };
+  /** The user's words, unless they are the objective or have been passed on before. */
+  get newWords(): string | undefined {
+    const { words } = this.#options;
+    if (words === undefined) return undefined;
+    const [said, objective] = [words, this.#run.seat.frame.start.intent.objective].map((text) =>
+      this.#masked(text),
+    ) as [string, string];
+    // A long objective is stored cut short.
+    const isObjective = objective.endsWith("…") ? said.startsWith(objective.slice(0, -1)) : said === objective;
+    return isObjective || this.#transcript.holds(said) ? undefined : words;
   }
-
-  #toolbox: Toolbox | undefined;
 
   async #call(toolbox: Toolbox, { toolName, input }: ToolCallPart, callId: string): Promise<CallResult> {
     const { tell, onQuestion, signal } = this.#options;
@@ -192,9 +184,6 @@ class Agent {
     );
   }
 
-  /** The critic's findings, while the planner has done nothing about them. */
-  #judged: { artifacts: string[]; uncertain: string[] } | undefined;
-
   async #stop({ code, message, rule }: Pick<Reason, "code" | "message" | "rule">): Promise<void> {
     const why = `Stopped: ${message} (${rule})`;
     const judged = this.#judged;
@@ -236,14 +225,11 @@ class Agent {
     const { planner, tools, signal, tell, words } = this.#options;
     const { objective } = run.seat.frame.start.intent;
     let reply = transcript.steps.at(-1)?.reply;
-    // The stored objective is cut to the contract's length, and masked.
-    const isObjective =
-      words !== undefined && this.#masked(words).startsWith(this.#masked(objective).replace(/…$/, ""));
-    if (!reply) transcript.say(isObjective ? words : objective);
-    let more = words !== undefined && !isObjective && !transcript.holds(this.#masked(words)) ? words : undefined;
+    let more = this.newWords;
+    if (!reply) transcript.say(more === undefined ? (words ?? objective) : objective);
+    const inChild: Work = (child, signal) => runAgent(child, { ...this.#options, words: undefined, signal });
     for (;;) {
-      const toolbox = await Toolbox.of(run, [...tools, this.#delegation()]);
-      this.#toolbox = toolbox;
+      const toolbox: Toolbox = await Toolbox.of(run, [...tools, delegation(inChild, (name) => toolbox.nameOf(name))]);
       if (reply) await this.#follow(toolbox, reply, more !== undefined);
       if (isSealed(run.state) && !run.seat.frame.doc.continues) return;
       if (more !== undefined) {
@@ -274,7 +260,7 @@ export async function runAgent(run: Run, options: AgentOptions): Promise<AgentRe
   const agent = new Agent(run, options, await Transcript.read(run.seat));
   if (!isSealed(run.state) || run.seat.frame.doc.continues) {
     await takeOver(run);
-    await agent.work();
-  }
+    await agent.work().finally(() => letGo(run));
+  } else if (agent.newWords !== undefined) checkOpen(run.seat.frame);
   return { contract: await run.contract(), answer: agent.answer };
 }

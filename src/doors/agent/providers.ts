@@ -2,6 +2,7 @@
 import type { LanguageModel } from "ai";
 import { RemitError } from "../../formats/errors.ts";
 import { nearest, quote } from "../../formats/text.ts";
+import { protectCredentials } from "../../runtime/credentials.ts";
 
 export interface Planner {
   provider: string;
@@ -57,6 +58,7 @@ export async function plannerFor(spec: string | undefined, baseUrl: string | und
     );
   const [variable, make] = found;
   const apiKey = process.env[variable] || undefined;
+  protectCredentials({ [variable]: apiKey ?? "" });
   if (!apiKey && !url && provider !== "openai-compatible")
     throw new RemitError("INVALID_INPUT", `${provider} needs a key`, { hint: `set ${variable}` });
   const baseURL = url && (url.pathname === "/" ? url.origin + versionOf(provider) : url.href);

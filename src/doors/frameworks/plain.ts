@@ -27,12 +27,14 @@ export async function* carryOut(
   tools: Readonly<Record<string, Tool<never, unknown>>>,
   { runId, until }: { runId?: string | undefined; until?: AbortSignal | undefined } = {},
 ): AsyncGenerator<CarriedOut> {
-  // A call that policy now refuses stays approved, and is not tried over and over.
-  const refused = new Set<string>();
+  // A call that is refused for now, as under a pause, stays approved. It is tried again, ever less often.
+  const refused = new Map<string, { waitMs: number; dueMs: number }>();
+  const { now } = remit.core;
   const look = async () => {
     const approved = await remit.approvals.list({ status: "approved", runId, limit: 100_000 });
     const due = approved.filter(
-      ({ id, tool, args, status }) => status === "approved" && args && Object.hasOwn(tools, tool) && !refused.has(id),
+      ({ id, tool, args, status }) =>
+        status === "approved" && args && Object.hasOwn(tools, tool) && (refused.get(id)?.dueMs ?? 0) <= now(),
     );
     return due.length > 0 ? due.reverse() : undefined;
   };
@@ -42,7 +44,9 @@ export async function* carryOut(
       const { tool, callId, askedArgs, args } = approval;
       const run = await remit.run(approval.runId);
       const result = await run.call({ tool, args: askedArgs ?? args, callId }, tools[tool] as Tool<AnyArgs, unknown>);
-      if (result.status === "denied") refused.add(approval.id);
+      const waitMs = 2 * (refused.get(approval.id)?.waitMs ?? 500);
+      if (result.status === "denied") refused.set(approval.id, { waitMs, dueMs: now() + waitMs });
+      else refused.delete(approval.id);
       if (result.status === "done" && !result.reasons.some(({ code }) => code === "STORED_RESULT"))
         await run.undelivered(callId);
       yield { approval, result };

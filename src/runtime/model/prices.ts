@@ -1,6 +1,7 @@
 // What a model's tokens cost: the config's prices, else the table that @pydantic/genai-prices keeps.
 import { globMatches } from "../../config/glob.ts";
 import type { Policy } from "../../config/policy.ts";
+import { Recent } from "../recent.ts";
 
 export interface ModelName {
   /** As the provider names it, such as `claude-sonnet-4-5`. */
@@ -54,9 +55,19 @@ async function listed({ model, provider }: ModelName, nowMs: number): Promise<Pr
   };
 }
 
+/** A look-up tries every pattern of the table. Some prices depend on the time of day, so each is kept for a minute. */
+const lookUps = new Recent<Promise<Price | undefined>>(200);
+
+function listedNow(name: ModelName, nowMs: number): Promise<Price | undefined> {
+  const key = `${Math.floor(nowMs / 60_000)} ${fullName(name)}`;
+  return lookUps.get(key) ?? lookUps.set(key, listed(name, nowMs));
+}
+
 /** The highest price that any of the policies gives, so that a changed config cannot make a run's calls cheaper. */
 export async function priceOf(policies: readonly Policy[], name: ModelName, nowMs: number): Promise<Price | undefined> {
   const own = policies.map((policy) => configured(policy, name));
-  const prices = [...own, own.includes(undefined) ? await listed(name, nowMs) : undefined].filter((price) => !!price);
+  const prices = [...own, own.includes(undefined) ? await listedNow(name, nowMs) : undefined].filter(
+    (price) => !!price,
+  );
   return prices.length === 0 ? undefined : (tokens) => Math.max(...prices.map((price) => price(tokens)));
 }
