@@ -157,7 +157,14 @@ export class SigningKey {
 
   async #load(): Promise<Signer> {
     let setting = await readSetting(this.#store, KEYS_SETTING);
-    const key = this.#read(setting);
+    let key: { text: string; signer: Signer };
+    try {
+      key = this.#read(setting);
+    } catch (error) {
+      // A rotation may have deleted the file since the setting was read.
+      if ((await readSetting(this.#store, KEYS_SETTING)) === setting) throw error;
+      return this.#load();
+    }
     if (!counts(setting ? JSON.parse(setting) : undefined, key.signer.kid)) {
       const { enrol } = await import("./evidence/key-state.ts");
       setting = JSON.stringify(await enrol(this.#store, key.signer, key.text));

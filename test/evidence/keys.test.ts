@@ -123,11 +123,28 @@ test("with the root offline, work goes on and keys change only with its file", i
   assert.equal((await verifyExport(await exported(site, remit, { runId: "a" }), { keys: pem })).ok, true);
 });
 
+test("a spare key that the store never saw can be revoked, and then never signs", async (t) => {
+  const site = await makeSite(t);
+  const { pem } = await site.json(["keys", "create", "--out", "root.pem"]);
+  const { did, kid } = await site.json(["keys", "certify", "--root", "root.pem", "--out", "spare.pem"]);
+  const remit = await openWithKey(site, "root.pem");
+  await remit.keys.revoke(did, { root: join(site.dir, "root.pem") });
+  await assert.rejects((await openWithKey(site, "spare.pem")).startRun(), /is revoked/);
+  const known = await remit.keys.export();
+  assert.partialDeepStrictEqual(known, { pem, list: [{ status: "root" }, { kid, status: "revoked" }] });
+  assert.equal(known.jwks.keys.length, 1);
+});
+
 test("a lost key denies calls, and no new root takes its place", inHome, async (t) => {
   const site = await makeSite(t);
   const first = await site.open(config);
   await first.startRun({ runId: "a" });
   const { pem } = await first.keys.export();
+  const { kid } = await first.keys.rotate();
+  rmSync(join(site.home, "keys", `${kid}.pem`));
+  assert.deepEqual(codes(await look(await (await site.open(config)).run("a"))), ["KEY_UNAVAILABLE"]);
+  assert.equal((await site.json(["keys", "rotate"])).kid, await kidOfNext(await first.run("a")));
+
   rmSync(join(site.home, "keys"), { recursive: true });
   const remit = await site.open(config);
   assert.deepEqual(codes(await look(await remit.run("a"))), ["KEY_UNAVAILABLE"]);

@@ -94,12 +94,13 @@ const ACTIONS: Record<string, [options: string[], run: (given: Given) => Promise
     async (given) => {
       const { root, name } = given.options;
       const out = outOf(given);
-      const signer = root ? signerOf(readKeyText(root)) : await keys.rootSigner((await given.open()).core, {});
-      const made = keys.certifyNewKey(signer, out, name);
+      const made = root
+        ? keys.certifyNewKey(signerOf(readKeyText(root)), out, name)
+        : await keys.certifyKey((await given.open()).core, out, { name });
       tell(
         given,
         made,
-        `Wrote the key ${made.kid} and its certificate to ${out}. Name that file in REMIT_SIGNING_KEY.`,
+        `Wrote the key ${made.did} and its certificate to ${out}.\nName that file in REMIT_SIGNING_KEY, or in \`remit keys rotate --to\`.`,
       );
     },
   ],

@@ -14,7 +14,7 @@ import { type Last, policyText, runAsOf } from "./export/runs.ts";
 import { type Scope, scopeOfPeriod, scopeOfRun } from "./export/scope.ts";
 import { auditOf, claimsOf, headerRow, tableRow } from "./export/table.ts";
 import { readKeyState } from "./key-state.ts";
-import type { LoggedRecord } from "./log.ts";
+import { type LoggedRecord, stepAside } from "./log.ts";
 import { renderReport } from "./report/render.ts";
 import { type Payloads, Story } from "./report/story.ts";
 import { logDamaged } from "./tree.ts";
@@ -115,8 +115,6 @@ async function writeRecords({ core, signer, scope, folder, story, options }: Job
     }
     count += page.length;
     options.onProgress?.(count, scope.count);
-    // SQLite answers at once, so without this a service would serve nobody until the export is done.
-    await new Promise(setImmediate);
   }
   if (period?.after) await proofs.add(period.start + scope.count, period.after);
   await proofs.finish(lastPosition, kept.flat());
@@ -137,6 +135,7 @@ async function writeTerms(
   }
   const contracts = scope.period && folder.file(FILES.contracts);
   for (const [runId, last] of runs) {
+    await stepAside();
     const { doc, contract } = await runAsOf(core, runId, last, !erased.has(last.policyHash));
     story.addRun(doc, contract);
     contracts?.add(JSON.stringify(contract));

@@ -3,7 +3,7 @@ import type { VerifyPathOptions } from "../../ledger/node/verify-path.ts";
 import type { TreeHead } from "../../ledger/tree-head.ts";
 import type { Verification } from "../../ledger/verify/verify.ts";
 import type { Core } from "../core.ts";
-import type { PublicKeys, RevokeOptions, RootOption, RotateOptions } from "./keys.ts";
+import type { Certified, PublicKeys, RevokeOptions, RootOption, RotateOptions } from "./keys.ts";
 
 export type { VerifyPathOptions } from "../../ledger/node/verify-path.ts";
 export type { TreeHead } from "../../ledger/tree-head.ts";
@@ -67,9 +67,8 @@ export class Keys {
   }
 
   /** Writes a key for another node to the file `out`, with its certificate. */
-  async certify(out: string, options: RootOption & { name?: string } = {}): Promise<{ kid: string }> {
-    const { certifyNewKey, rootSigner } = await import("./keys.ts");
-    return certifyNewKey(await rootSigner(this.#core, options), out, options.name);
+  async certify(out: string, options: RootOption & { name?: string } = {}): Promise<Certified> {
+    return (await import("./keys.ts")).certifyKey(this.#core, out, options);
   }
 
   async revoke(kid: string, options?: RevokeOptions): Promise<{ revokedFrom: number }> {

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RemitError } from "../../formats/errors.ts";
 import { quote } from "../../formats/text.ts";
 import { didOf } from "../../ledger/did-key.ts";
-import { jwkOf, type PublicKey, pemOf } from "../../ledger/public-key.ts";
+import { jwkOf, keyOfMultikey, type PublicKey, pemOf } from "../../ledger/public-key.ts";
 import type { Signer } from "../../ledger/signer.ts";
 import { readStatement, type Statement, signStatement } from "../../ledger/statements.ts";
 import { verifierKeyOf } from "../../ledger/tree-head.ts";
@@ -50,6 +50,8 @@ export interface PublicKeys {
   list: KeyInfo[];
 }
 
+export type Certified = Pick<KeyInfo, "kid" | "did">;
+
 export interface RootOption {
   /** The root's private key, as PEM or a path. Default: the one that this process has, if it has it. */
   root?: string | undefined;
@@ -69,7 +71,8 @@ export async function publicKeys(core: Core): Promise<PublicKeys> {
   const known = new Map<string, Partial<Statement> & { key: PublicKey }>([[root.kid, { key: root }]]);
   for (const statement of state.statements.flatMap((token) => readStatement(token) ?? [])) {
     const { key, revokedFrom } = statement;
-    known.set(key.kid, { ...(known.get(key.kid) ?? statement), revokedFrom });
+    const earlier = known.get(key.kid) ?? statement;
+    known.set(key.kid, { ...earlier, revokedFrom: revokedFrom ?? earlier.revokedFrom });
   }
   const valid = [...known.values()].flatMap(({ key, revokedFrom }) => (revokedFrom === undefined ? [key] : []));
   const homeKid = core.store.kind === "sqlite" ? (state.signing ?? root.kid) : undefined;
@@ -130,12 +133,24 @@ export function createRootKey(out: string): { kid: string; pem: string } {
 }
 
 /** Makes a key for a node, in one file with its certificate. It needs no store, so it works where the root is kept. */
-export function certifyNewKey(root: Signer, out: string, name?: string): { kid: string } {
+export function certifyNewKey(root: Signer, out: string, name?: string): Certified {
   const pem = newKeyPem();
   const key = publicKeyOf(signerOf(pem));
   const statement = { key, name: name === undefined ? undefined : checkName(name, "the name") };
   saveNew(out, withCertificate(pem, certificateOf(root, statement, Date.now())));
-  return { kid: key.kid };
+  return { kid: key.kid, did: didOf(key.bytes) };
+}
+
+/** The same where the store is at hand, which then lists the key before its first use. */
+export async function certifyKey(
+  core: Core,
+  out: string,
+  options: RootOption & { name?: string | undefined },
+): Promise<Certified> {
+  const certified = certifyNewKey(await rootSigner(core, options), out, options.name);
+  const text = readKeyText(out);
+  await enrol(core.store, signerOf(text), text);
+  return certified;
 }
 
 export interface RotateOptions extends RootOption {
@@ -200,24 +215,29 @@ export interface RevokeOptions extends RootOption {
   since?: string | Date | undefined;
 }
 
-/** Ends a certified key: no process signs with it again, and a verifier that has the revocation refuses what it signs. */
+/**
+ * Ends a certified key: no process signs with it again, and a verifier that has the revocation refuses what it signs.
+ * `which` is its id or, also for a key that the store has never seen, its did:key.
+ */
 export async function revokeKey(
   core: Core,
-  kid: string,
+  which: string,
   options: RevokeOptions = {},
 ): Promise<{ revokedFrom: number }> {
   const sinceMs = options.since === undefined ? undefined : instantOf(options.since);
   const root = await rootSigner(core, options);
   const before = await stateOf(core);
+  const spelt = which.startsWith("did:key:") ? keyOfMultikey(which.slice("did:key:".length)) : undefined;
+  const kid = spelt?.kid ?? which;
   if (kid === root.kid) {
     const hint = "start a new store with a new root, and have auditors pin that";
     throw new RemitError("CONFLICT", "the root cannot revoke itself", { hint });
   }
   const said = before.statements.flatMap((token) => readStatement(token) ?? []).filter(({ key }) => key.kid === kid);
-  const key = said[0]?.key;
+  const key = spelt ?? said[0]?.key;
   if (!key)
-    throw new RemitError("NOT_FOUND", `the root has certified no key ${quote(kid)}`, {
-      hint: "`remit keys list` shows them",
+    throw new RemitError("NOT_FOUND", `the store knows no key ${quote(kid)}`, {
+      hint: "`remit keys list` shows them; name one that was never used by its did:key",
     });
   if (before.signing === kid) await rotateKey(core, { root: options.root });
   await changeKeyState(core.store, rootKeyOf(before), (state) => {

@@ -130,9 +130,13 @@ export async function readLog(reader: Reader, start: number, end = start + 1): P
   return rows.map(toRecord) as LoggedRecord[];
 }
 
-/** The same, a page at a time. */
+/** SQLite answers at once, so a long read has to step aside by itself, or a service would serve nobody meanwhile. */
+export const stepAside = (): Promise<void> => new Promise(setImmediate);
+
+/** The records from `start` up to `end`, a page at a time. */
 export async function* pagesOfRange(reader: Reader, start: number, end: number): AsyncGenerator<LoggedRecord[]> {
   for (let at = start; at < end; at += PAGE_ROWS) {
+    await stepAside();
     yield readLog(reader, at, Math.min(end, at + PAGE_ROWS));
   }
 }
@@ -141,6 +145,7 @@ export async function* pagesOfRange(reader: Reader, start: number, end: number):
 export async function* pagesOfRun(reader: Reader, nonce: string, size: number): AsyncGenerator<LoggedRecord[]> {
   const query = `${JOINED} WHERE nonce = ? AND log.seq >= ? AND log.seq < ? ORDER BY log.seq`;
   for (let seq = 0; ; seq += PAGE_ROWS) {
+    await stepAside();
     const rows = await reader.all<LoggedRow>(query, nonce, seq, seq + PAGE_ROWS);
     const page = rows.filter(({ position }) => position < size).map(toRecord) as LoggedRecord[];
     yield page;

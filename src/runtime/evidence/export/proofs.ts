@@ -13,6 +13,7 @@ import {
 } from "../../../ledger/merkle.ts";
 import { type TreeHead, writeInclusionProof } from "../../../ledger/tree-head.ts";
 import type { Reader } from "../../../store/store.ts";
+import { stepAside } from "../log.ts";
 import { logDamaged, treeReader } from "../tree.ts";
 import type { Folder } from "./folder.ts";
 
@@ -61,6 +62,7 @@ export class Proofs {
     const file = this.#folder.file(FILES.consistency);
     for (const size of new Set(sizes.sort((a, b) => a - b))) {
       if (size === 0 || size === head.size) continue;
+      await stepAside();
       file.add(JSON.stringify({ size, proof: spelt(await proveConsistency(this.#read, size, head.size)) }));
     }
   }
