@@ -139,7 +139,9 @@ test("labels pass to a child and back, and a child's objective vouches for nothi
   assert.equal((await child.call("mail", EVE)).status, "pending");
   assert.equal((await call("mail", EVE)).reasons[0].source.callId, read.callId);
   await call("customers");
-  assert.deepEqual(codes(await handsOn(await run.child()).call("mail", { to: "kim@corp.test" })), ["PRIVATE_DATA"]);
+  assert.deepEqual(codes(await handsOn(await run.child()).call("mail", { to: "kim@corp.test", body: "More" })), [
+    "PRIVATE_DATA",
+  ]);
 });
 
 test("the question shows the passage in which the value first appeared", async (t) => {
