@@ -162,3 +162,28 @@ for (const [more, code, next] of [
     assert.equal((await run.call({ tool: "repository.read", args: { path: "a" } })).status, next);
   });
 }
+
+test("processes that work in one workspace at once each undo their own files", async (t) => {
+  const { site, remit } = await start(t, { "remit.yaml": permissive() });
+  const before = treeOf(site.dir);
+  const script = `import { openRemit } from "${ROOT}/dist/index.js";
+    const run = await (await openRemit()).startRun({ runId: process.argv[1] });
+    for (let n = 0; n < 10; n++) {
+      const { status } = await run.call({ tool: "repository.write", args: { path: run.id + n, content: run.id } });
+      if (status !== "done") process.exit(1);
+    }`;
+  const ids = ["a", "b", "c", "d"];
+  const endings = await Promise.all(ids.map((id) => finished(site.node(["--input-type=module", "-e", script, id]))));
+  assert.deepEqual(
+    endings.map(({ code }) => code),
+    [0, 0, 0, 0],
+  );
+  for (const id of ids) {
+    const { files } = await (await remit.run(id)).undo(dana);
+    assert.deepEqual(
+      files.map(({ path }) => path[0]),
+      Array(10).fill(id),
+    );
+  }
+  assert.deepEqual(treeOf(site.dir), before);
+});
