@@ -140,3 +140,8 @@ export async function stopIfMet(own: Seat): Promise<void> {
     }
   }
 }
+
+/** A run's changed files, as `evidence.artifacts` lists them. */
+export async function artifactsOf(seat: Seat): Promise<string[]> {
+  return (await filesFound(new Inspection(seat, []))).artifacts;
+}

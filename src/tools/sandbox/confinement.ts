@@ -108,7 +108,7 @@ export function confinementOf({ policies, home, configPath, staged, env = [] }: 
         !isWithin(folder, home) &&
         policies.every((policy) => fileRules(policy)[kind].some((open) => isWithin(folder, open))),
     );
-  const temps = [...new Set([tmpdir(), "/tmp"].map(realPath))];
+  const temps = [...new Set([tmpdir(), "/tmp", "/var/tmp"].map((folder) => realPath(folder)))];
   // The temporary folder is other programs' too, so the command gets an empty one of its own.
   const own = (folders: string[]) => folders.filter((folder) => !temps.includes(folder) || folder === workspace);
   const writable = staged ? [staged] : ceilingOf(policies) >= RANK.reversible ? own(common("writable")) : [];
