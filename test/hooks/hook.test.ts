@@ -137,6 +137,20 @@ test("an event that starts with a byte order mark is judged like any other", asy
   assert.match((await hook.send(event("cat .env"))).denial, /files\.deny/);
 });
 
+test("an MCP tool asks, even if its name ends like one of the host's own", async (t) => {
+  const hook = hookOf(await makeCodingSite(t), "claude-code");
+  for (const tool of ["mcp__crm__spawn_agent", "mcp__crm__bulkEdit"])
+    assert.match((await hook.before(tool, {})).stdout, /"ask"/);
+});
+
+test("Claude Code's hook leaves Cursor's events to Cursor's own hook", async (t) => {
+  const site = await makeCodingSite(t);
+  await site.cli(["install", "cursor"]);
+  const event = { ...HOSTS.cursor.before("Shell", { command: "ls" }, "a"), workspace_roots: [site.dir] };
+  for (const host of ["claude-code", "cursor"]) await hookOf(site, host).send(event);
+  assert.equal((await (await runOf(site, "cursor")).summary()).spent.toolCalls, 1);
+});
+
 test("Cursor is answered in its own terms when it runs Claude Code's hook", async (t) => {
   const hook = hookOf(await makeCodingSite(t), "claude-code");
   assert.equal((await hook.send(HOSTS.cursor.before("Shell", { command: "git push" }, "a"))).body.permission, "deny");

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { existsSync, lstatSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -87,6 +88,7 @@ test("an installation for the user follows each project's own config", async (t)
   await succeeds(site, "install", "claude-code", "--user");
   assert.ok(!site.read("../.claude/settings.json").includes("--config"));
   await succeeds(site, "doctor", "claude-code");
+  assert.match((await site.cli(["install", "claude-code"])).stderr, /judged twice/);
   await succeeds(site, "uninstall", "claude-code", "--user");
   assert.ok(!existsSync(join(site.root, ".claude")));
 });
@@ -135,4 +137,14 @@ test("OpenClaw's plugin reports an approval only after a yes, and blocks when th
   const { block, blockReason } = await on.get("before_tool_call")({ toolName: "read", params: {} }, ctx);
   assert.equal(block, true);
   assert.match(blockReason, /does not exist/);
+});
+
+test("Claude Code can be pointed at a running service, which doctor then tries", async (t) => {
+  const site = await makeCodingSite(t);
+  const { token } = await site.json(["tokens", "create", "--name", "laptop", "--role", "agent"]);
+  const { url } = JSON.parse(await once(site.spawn(["serve", "--port", "0", "--json"]).stdout, "data"));
+  await succeeds(site, "install", "claude-code", "--url", url);
+  assert.match((await site.cli(["doctor"])).stdout, /answered 401/);
+  const { code, stdout } = await site.cli(["doctor"], { env: { REMIT_TOKEN: token } });
+  assert.equal(code, 0, stdout);
 });

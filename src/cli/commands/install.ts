@@ -1,5 +1,5 @@
-import { dirname } from "node:path";
 import { findConfig, noConfig } from "../../config/file.ts";
+import { RemitError } from "../../formats/errors.ts";
 import { command, usageError } from "../command.ts";
 import { oneLine, print } from "../output.ts";
 
@@ -21,7 +21,7 @@ export default command({
   details: "HOST is claude-code, codex, gemini, cursor, openclaw or claude-desktop. Other hooks and settings stay.",
   async run({ options, args: [name = ""], open }) {
     const { hostNamed } = await import("../../doors/hooks/answer.ts");
-    const { install, settingsFile } = await import("../../doors/hooks/install.ts");
+    const { install, isInstalled, projectFolder, settingsFile } = await import("../../doors/hooks/install.ts");
     const host = name === "claude-desktop" ? name : hostNamed(name, ["claude-desktop"]);
     const { user, url } = options;
     if (url !== undefined && (host !== "claude-code" || !/^https?:/.test(URL.parse(url)?.protocol ?? "")))
@@ -37,7 +37,12 @@ export default command({
       for (const line of await installClaudeDesktop({ configPath: configPath ?? "", home })) print(oneLine(line));
       return;
     }
-    const project = user ? undefined : ((await core.policy())?.document.workspace ?? dirname(configPath ?? "."));
+    const folder = await projectFolder(options.config);
+    const [project, other] = user ? [undefined, folder] : [folder, undefined];
+    if (settingsFile(host, other) !== settingsFile(host, project) && isInstalled(host, other)) {
+      const hint = `each call would be judged twice; run \`remit uninstall ${host}${user ? "" : " --user"}\` first`;
+      throw new RemitError("CONFLICT", `Remit is already in ${settingsFile(host, other)}`, { hint });
+    }
     const changed = install(host, { home, project, configPath, url });
     print(oneLine(`Remit ${changed ? "is now" : "was already"} in ${settingsFile(host, project)}`));
     print(`${NEXT_STEPS[host]}\n\`remit doctor\` proves that a denial blocks.`);

@@ -108,6 +108,13 @@ function senderOf(host: HostName, payload: JsonObject): HostName {
   return isCursors ? "cursor" : host;
 }
 
+/** With a hook of its own, Cursor sends each event twice, and the second would find an approval used up. */
+async function hasCursorHook({ workspace_roots }: JsonObject): Promise<boolean> {
+  const { isInstalled } = await import("./install.ts");
+  const [project] = [workspace_roots].flat();
+  return (typeof project === "string" && isInstalled("cursor", project)) || isInstalled("cursor", undefined);
+}
+
 /** The reply when no decision could be made. */
 export function refusal(host: HostName, payload: unknown, error: unknown): HookReply {
   const hint = (error instanceof RemitError && error.hint) || "run `remit doctor`";
@@ -126,6 +133,7 @@ export async function answerHook(
   try {
     if (!isJsonObject(payload)) throw badEvent("is not a JSON object");
     const sender = senderOf(host, payload);
+    if (sender !== host && (await hasCursorHook(payload))) return { body: cursor.write(SILENT, payload) };
     const event = HOSTS[sender].read(payload, options.env ?? {});
     if (
       event.kind === "ignored" &&

@@ -128,6 +128,8 @@ export async function examine(
         const run = await remit.run(runIdOf(host, session)).catch(() => undefined);
         if (run?.seat.frame.policy.document.mode === "observe")
           problems.push("the config has `mode: observe`, which lets denied calls run");
+        if (findings.some((finding) => finding.host === host))
+          problems.push("the project has a hook too, so each call is judged twice");
         await run?.stop();
         findings.push({ host, file, problems });
       } catch (error) {

@@ -76,7 +76,8 @@ export function callOf(tool: string, input: Json | undefined, where: Omit<HostCa
     const urls = String(args.prompt ?? "").match(/[a-z][a-z\d+.-]{0,20}:\/\/\S+/gi) ?? [];
     if (tool === "web_fetch" && urls.length > 0) args.url = args.url === undefined ? urls : [args.url, ...urls];
     delete args.prompt;
-  } else if (args.command !== undefined) {
+  } else if (tool === "replace") delete args.instruction;
+  else if (args.command !== undefined) {
     for (const key of REWORDED) delete args[key];
     const folder = FOLDER_KEYS.map((key) => optionalText(args[key])).find(Boolean);
     if (folder) cwd = cwd === undefined ? folder : resolve(cwd, folder);

@@ -6,6 +6,7 @@ import { findHome } from "../../config/home.ts";
 /** V8 compiles a function when it first runs, so the first calls each save the code again, with what they have added. */
 const GENERATIONS = 8;
 const STAMP_BYTES = 1024;
+const ALWAYS_USED = ["node:fs", "node:path", "node:crypto"];
 
 const argv = process.argv.slice(2);
 if (argv[0] === "hook") argv.shift();
@@ -46,8 +47,13 @@ function compile(file: string, cache: string): Script {
 
 /** The hook's `require`. Most calls use few of the Node modules that Remit imports, so each loads at its first use. */
 function load(id: string): unknown {
+  if (ALWAYS_USED.includes(id)) return process.getBuiltinModule(id);
   if (id.startsWith("node:")) {
-    const builtin = () => process.getBuiltinModule(id) as Record<PropertyKey, unknown>;
+    let exports: Record<PropertyKey, unknown> | undefined;
+    const builtin = () => {
+      exports ??= process.getBuiltinModule(id) as typeof exports;
+      return exports ?? {};
+    };
     return new Proxy(
       {},
       {

@@ -50,12 +50,14 @@ tools:
   WebSearch: &inert { effect: read, polls: true }                             # touches no file of yours
   Monitor: *shell
   Glob: *read
-  LSP: *read
-  "*Edit": *edit
+  LS*: *read
+  Edit: *edit
+  MultiEdit: *edit
+  NotebookEdit: *edit
   Agent: *inert
   Task*: *inert
   Todo*: *inert
-  "*PlanMode": *inert
+  E*PlanMode: *inert
   AskUserQuestion: *inert
   Skill: *inert
   ToolSearch: *inert
@@ -65,7 +67,8 @@ tools:
   apply_patch: *edit
   update_plan: *inert
   view_image: *read
-  "*_agent": *inert
+  spawn_agent: *inert
+  wait_agent: *inert
   Shell: *shell
   StrReplace: *edit
   Delete: *edit
@@ -79,17 +82,19 @@ tools:
   write_file: *edit
   replace: *edit
   web_fetch: *fetch
-  "*web_search": *inert
+  google_web_search: *inert
+  invoke_agent: *inert
   write_todos: *inert
   ask_user: *inert
   activate_skill: *inert
   update_topic: *inert
-  "*_plan_mode": *inert
+  e*_plan_mode: *inert
   # OpenClaw
   exec: *shell
   read: *read
   write: *edit
   edit: *edit
+  web_search: *inert
 
 renew: P1D                                        # a conversation gets fresh budgets each day
 approvals: { maxQuestions: 500 }
