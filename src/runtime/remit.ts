@@ -77,11 +77,16 @@ export class Remit {
   }
 
   /** The calls of all runs that wait for `run.resolve`, with those that a caller has not reported for `unreportedMs`. */
-  async unknownCalls({ unreportedMs = 300_000 } = {}): Promise<UnknownCall[]> {
+  async unknownCalls(
+    filter: { unreportedMs?: number; runId?: string | undefined; limit?: number } = {},
+  ): Promise<UnknownCall[]> {
+    const { unreportedMs = 300_000, limit = Number.POSITIVE_INFINITY } = filter;
     const { core } = this;
     const found: UnknownCall[] = [];
     for (const call of await unsettledCalls(core.store, undefined, "effects")) {
       const { runId, id: callId, tool, intent, status, runner, atMs } = call;
+      if (found.length >= limit) break;
+      if (filter.runId !== undefined && runId !== filter.runId) continue;
       const overdue = runner === "caller" && core.now() - atMs >= unreportedMs;
       if (!intent || !(status === "unknown" || overdue || (await isCutOff(core, call)))) continue;
       const args = (await readPayload<CallInput>(core.store, intent, "input"))?.args;
