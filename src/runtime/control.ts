@@ -8,6 +8,7 @@ import { SET_SETTING } from "../store/migrations.ts";
 import { checkNotSubject, personOf } from "./approvals/people.ts";
 import { unsettledCalls } from "./calls.ts";
 import { Envelope, type Trail } from "./channels.ts";
+import { lastSeal } from "./contract.ts";
 import type { Core } from "./core.ts";
 import { type JudgeOptions, judge } from "./critic/judge.ts";
 import type { Frame } from "./frame.ts";
@@ -17,7 +18,7 @@ import { payloadOf } from "./payload.ts";
 import { keepPolicy } from "./policies.ts";
 import { catchUpWithTime } from "./renewal.ts";
 import { readChildren, readDocs } from "./run-doc.ts";
-import { closeUnreported, seal } from "./seal.ts";
+import { closeUnreported, seal, sealAgain } from "./seal.ts";
 import { Seat } from "./seat.ts";
 import { narrowed } from "./start.ts";
 import type { Person } from "./types.ts";
@@ -81,6 +82,15 @@ export async function finishRun(seat: Seat, options: JudgeOptions & { failed?: b
       });
     });
   }
+  await listArtifacts(seat);
+}
+
+/** A stop or the clock ends a run at once, so the files that it changed are added to its evidence afterwards. */
+export async function listArtifacts(seat: Seat): Promise<void> {
+  if (seat.frame.doc.state !== "terminated" || seat.frame.doc.continues) return;
+  if ((await lastSeal(seat.core.store, seat.frame))?.findings.artifacts.length !== 0) return;
+  const artifacts = await (await import("./critic/critic.ts")).artifactsOf(seat);
+  if (artifacts.length > 0) await seat.amend((journal, [frame]) => sealAgain(journal, frame, artifacts));
 }
 
 export function stopRun(seat: Seat, person: Person | undefined): Promise<void> {

@@ -7,7 +7,7 @@ import { personOf } from "./approvals/people.ts";
 import { markUndelivered, runCall } from "./call.ts";
 import { Envelope } from "./channels.ts";
 import { readContract } from "./contract.ts";
-import { finishRun, markReady, recordInput, reloadRun, stopRun } from "./control.ts";
+import { finishRun, listArtifacts, markReady, recordInput, reloadRun, stopRun } from "./control.ts";
 import { type Judgement, type JudgeOptions, judge, stopIfDue } from "./critic/judge.ts";
 import type { ModelRequest, UsageReport } from "./model/amounts.ts";
 import type { ModelDenied, ModelReservation, UsageResult } from "./model/budget.ts";
@@ -168,8 +168,9 @@ export class Run {
   }
 
   /** Ends the run and its children in every process, and aborts their calls in flight. */
-  stop(person?: Person): Promise<void> {
-    return stopRun(this.seat, person);
+  async stop(person?: Person): Promise<void> {
+    await stopRun(this.seat, person);
+    await listArtifacts(this.seat);
   }
 
   /** Binds the run to its config as that stands now, even where that is wider. Returns whether anything changed. */

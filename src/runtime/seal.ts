@@ -75,6 +75,7 @@ export async function seal(journal: Journal, frame: Frame, ending: Ending): Prom
   await appendSeal(journal, frame, ending);
 }
 
-export async function sealAgain(journal: Journal, frame: Frame): Promise<void> {
-  await appendSeal(journal, frame, { code: "AMENDED", findings: (await lastSeal(journal.tx, frame))?.findings });
+export async function sealAgain(journal: Journal, frame: Frame, artifacts?: string[]): Promise<void> {
+  const findings = (await lastSeal(journal.tx, frame))?.findings ?? unjudged(frame);
+  await appendSeal(journal, frame, { code: "AMENDED", findings: artifacts ? { ...findings, artifacts } : findings });
 }
