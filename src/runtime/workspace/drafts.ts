@@ -7,11 +7,12 @@ import { describeKept, describeMoves, type FileChange, type KeptFile } from "../
 import { Draft } from "../../tools/workspace/draft.ts";
 import { dropDraft } from "../../tools/workspace/prune.ts";
 import type { Reversal } from "../../tools/workspace/reversal.ts";
+import { checkNotSubject, personOf } from "../approvals/people.ts";
 import { payloadOf } from "../payload.ts";
 import type { Seat } from "../seat.ts";
 import type { Person } from "../types.ts";
 import { hasVault, withVault } from "./place.ts";
-import { checkPerson, moveFiles } from "./undo.ts";
+import { moveFiles } from "./undo.ts";
 
 export interface DraftView {
   runId: string;
@@ -68,7 +69,8 @@ async function discard(seat: Seat, draft: Draft, person: Person): Promise<Partia
 
 /** Puts all of a draft into the workspace. If a file is in conflict it throws, and nothing changes. */
 export async function apply(seat: Seat, options: ApplyOptions): Promise<DraftView> {
-  const person = checkPerson(seat, options, "apply its draft");
+  const person = personOf(options);
+  checkNotSubject([seat.frame.policy], person.by, "apply its draft");
   if (!hasVault(seat)) return nothing(seat);
   return withVault(seat, async (vault) => {
     const draft = new Draft(vault, seat.frame.doc.family);

@@ -10,9 +10,9 @@ import {
 import { makeMoves, planReversal, prepareMoves, type Reversal } from "../../tools/workspace/reversal.ts";
 import { endStep, resumeOrBegin, type Step } from "../../tools/workspace/steps.ts";
 import type { Vault } from "../../tools/workspace/vault.ts";
+import { checkNotSubject, personOf } from "../approvals/people.ts";
 import { payloadOf } from "../payload.ts";
 import { isCutOff, recover } from "../recovery.ts";
-import { checkName } from "../run-doc.ts";
 import type { Seat } from "../seat.ts";
 import type { Person } from "../types.ts";
 import { type CompensatingTools, type Compensation, compensate } from "./compensations.ts";
@@ -46,11 +46,6 @@ export interface Undo {
   cannotUndo: Lasting[];
   /** Absent from a preview, and when there was nothing to do. */
   receipt?: string | undefined;
-}
-
-export function checkPerson({ frame }: Seat, { by, via }: Person, verb: string): Person {
-  if (checkName(by, "by") !== frame.policy.contract.authority.subject) return { by, via };
-  throw new RemitError("FORBIDDEN", `${by} is the run's own subject, and cannot ${verb}`);
 }
 
 function latestUndo(vault: Vault, runId: string): Step[] {
@@ -168,7 +163,8 @@ async function undoScope(seat: Seat, scope: Scope, options: Partial<UndoOptions>
 }
 
 export async function undo(seat: Seat, options: UndoOptions): Promise<Undo> {
-  const person = checkPerson(seat, options, "undo it");
+  const person = personOf(options);
+  checkNotSubject([seat.frame.policy], person.by, "undo it");
   await recover(seat);
   return undoScope(seat, await scopeFor(seat, options), options, person);
 }
