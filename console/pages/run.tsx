@@ -95,7 +95,7 @@ export function RunPage({ runId }: { runId: string }) {
             <Budgets run={view.run} />
             <div class="columns">
               <div>
-                <UnknownCalls runId={runId} unreported={view.unreported} />
+                <UnknownCalls runId={runId} />
                 <Timeline runId={runId} />
               </div>
               <div>

@@ -19,6 +19,7 @@ export function UnknownNotice() {
   );
 }
 
+const SHOWN_MAX = 10;
 const OUTCOMES = {
   done: ["It took effect", "The agent is told that the call is done, and it is not made again."],
   failed: ["It did not", "The call counts as failed, and what it had reserved is freed."],
@@ -60,17 +61,17 @@ function Unknown({ call: { runId, callId, tool, args, startedAt } }: { call: Unk
   );
 }
 
-export function UnknownCalls({ runId, unreported }: { runId: string; unreported: UnknownCall[] }) {
-  const unknown = useQuery("listUnknownCalls", {}, 5000).value?.calls.filter((call) => call.runId === runId) ?? [];
-  const calls = [...new Map([...unknown, ...unreported].map((call) => [call.callId, call])).values()];
+export function UnknownCalls({ runId }: { runId: string }) {
+  const calls = useQuery("listUnknownCalls", {}, 5000).value?.calls.filter((call) => call.runId === runId) ?? [];
   if (calls.length === 0) return null;
   return (
     <Card title="Unknown outcomes">
       <ul class="unknown">
-        {calls.map((call) => (
+        {calls.slice(0, SHOWN_MAX).map((call) => (
           <Unknown key={call.callId} call={call} />
         ))}
       </ul>
+      {calls.length > SHOWN_MAX && <p class="small">{calls.length - SHOWN_MAX} more follow as these are resolved.</p>}
     </Card>
   );
 }

@@ -41,6 +41,7 @@ export interface TokenOptions {
 
 const LIFE_MS = { token: 90 * DAY_MS, link: 3_600_000, session: DAY_MS / 2 };
 const LIFE_MAX_MS = 3650 * DAY_MS;
+const OF_PROCESS = "process:";
 const BEARER_COLUMNS = 'id, name, role, via, expires_ms AS "expiresMs"';
 const LIVE = "hash = ? AND revoked_ms IS NULL AND expires_ms > ?";
 
@@ -78,23 +79,36 @@ export function createToken(core: Core, options: TokenOptions): Promise<Bearer &
 
 /** A secret that opens one console session, and nothing else. `via` says who vouches for the name. */
 export async function createLinkCode(core: Core, options: TokenOptions & { via: string }): Promise<string> {
-  const via = `console:${options.via}`;
-  return (await core.store.transact(["tokens"], async (tx) => issue(core, tx, "link", { ...options, via }))).token;
+  const grant = { ...options, via: `console:${options.via}`, issuer: OF_PROCESS + (await core.store.owner()) };
+  return (await core.store.transact(["tokens"], async (tx) => issue(core, tx, "link", grant))).token;
+}
+
+/**
+ * Ends the links, and their sessions, of processes that are gone, and with `ownToo` of this one. A tab that is left open
+ * goes on sending its secret to its port, where an agent may be listening by then.
+ */
+export async function endLinkSessions({ store }: Core, ownToo = false): Promise<void> {
+  const query = "SELECT DISTINCT issuer FROM tokens WHERE issuer LIKE ?";
+  for (const { issuer } of await store.all<{ issuer: string }>(query, `${OF_PROCESS}%`)) {
+    const owner = issuer.slice(OF_PROCESS.length);
+    if (owner === (await store.owner()) ? !ownToo : await store.isAlive(owner)) continue;
+    await store.transact(["tokens"], async (tx) => tx.write("DELETE FROM tokens WHERE issuer = ?", issuer));
+  }
 }
 
 /** Gives a browser a short-lived secret for a link's, which is used up, or for a person's token. */
 export function openSession(core: Core, secret: string): Promise<(Bearer & { token: string }) | undefined> {
   return core.store.transact(["tokens"], async (tx) => {
-    const query = `SELECT kind, ${BEARER_COLUMNS} FROM tokens WHERE ${LIVE} AND kind <> 'session'`;
-    const found = await tx.get<Bearer & { kind: string }>(query, sha256Hex(secret), core.now());
+    const query = `SELECT kind, issuer, ${BEARER_COLUMNS} FROM tokens WHERE ${LIVE} AND kind <> 'session'`;
+    const found = await tx.get<Bearer & { kind: string; issuer: string }>(query, sha256Hex(secret), core.now());
     if (!found) return undefined;
-    const { id, name, role, via, kind, expiresMs } = found;
+    const { id, name, role, via, kind, issuer, expiresMs } = found;
     if (role === "agent" || role === "user") {
       throw new RemitError("FORBIDDEN", "the console is for approvers, auditors and admins");
     }
     if (kind === "link") {
       tx.write("DELETE FROM tokens WHERE id = ?", id);
-      return issue(core, tx, "session", { name, role, via });
+      return issue(core, tx, "session", { name, role, via, issuer });
     }
     const lifeMs = Math.min(LIFE_MS.session, expiresMs - core.now());
     return issue(core, tx, "session", { name, role, via: `console:${via}`, issuer: id, lifeMs });

@@ -150,6 +150,20 @@ test("a link's code opens one session, and is no token", async (t) => {
   assert.equal((await session.request("GET", "/events")).status, 401);
 });
 
+test("a link's session ends with the process that made the link", async (t) => {
+  const site = await makeServiceSite(t);
+  const other = await site.serve(await site.open());
+  for (const signal of ["SIGTERM", "SIGKILL"]) {
+    const { child, url, link } = await startNode(site);
+    const { token } = (await client(url, link.split("code=")[1]).request("POST", "/session")).body;
+    await client(other.url, token).query("get-identity");
+    child.kill(signal);
+    await once(child, "exit");
+    const next = signal === "SIGTERM" ? other : await site.serve(await site.open());
+    await eventually(async () => (await client(next.url, token).request("GET", "/events")).status === 401);
+  }
+});
+
 async function statusOf(protocol, options) {
   const [response] = await once(protocol.get({ host: "127.0.0.1", agent: false, ...options }), "response");
   response.resume();

@@ -40,6 +40,7 @@ test("of two nodes on PostgreSQL one is killed under load, and no command or eve
     return result;
   }
   const runIds = await Promise.all([1, 2, 3].map(async (run) => (await send("StartRun", {}, `start-${run}`)).runId));
+  await eventually(() => before.events.length > 0);
   await Promise.all(
     Array.from({ length: WORKERS }, async (_, worker) => {
       const runId = runIds[worker % runIds.length];
@@ -57,7 +58,7 @@ test("of two nodes on PostgreSQL one is killed under load, and no command or eve
   const events = await admin.events();
   assert.deepEqual(events.map(({ data }) => data.correlationId).sort(), accepted.toSorted());
   await before.ended;
-  assert.ok(before.events.length > 0 && before.events.length < events.length);
+  assert.ok(before.events.length < events.length);
   const after = await admin.stream({}, before.events.at(-1).id);
   await eventually(() => before.events.length + after.events.length >= events.length);
   const ids = events.map(({ id }) => id);

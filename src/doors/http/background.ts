@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RemitError } from "../../formats/errors.ts";
 import { sweep } from "../../runtime/run-list.ts";
+import { endLinkSessions } from "../../runtime/tokens.ts";
 import type { Node } from "./context.ts";
 import { removeStaleDownloads } from "./export.ts";
 import { addFollower, advance, type Follower, lockOf, PLACES, type Place } from "./followers.ts";
@@ -63,6 +64,7 @@ export async function startBackground(node: Node): Promise<() => Promise<unknown
     repeat("following the log", FOLLOW_MS, follow),
     repeat("counting decisions", TALLY_MS, () => tally(node, feed.size)),
     repeat("bringing runs up to date", SWEEP_MS, () => sweep(core)),
+    repeat("ending sessions", TALLY_MS, () => endLinkSessions(core)),
     repeat("removing old downloads", SWEEP_MS, () => removeStaleDownloads(core.home)),
   ];
   return async () => {

@@ -114,6 +114,7 @@ export async function serve(remit: Remit, options: ServeOptions = {}): Promise<S
   const { resolver, onWarning, ownsProcess = false, consoleOnly = false, ...given } = options;
   const settings = await settingsOf(remit, given, consoleOnly);
   await core.signer();
+  await tokens.endLinkSessions(core);
   const server = await listen(settings);
   const { port } = server.address() as AddressInfo;
   const host = EVERY_ADDRESS.includes(settings.host) ? "localhost" : settings.host;
@@ -140,6 +141,7 @@ export async function serve(remit: Remit, options: ServeOptions = {}): Promise<S
   let closed: Promise<void> | undefined;
   async function shutDown(): Promise<void> {
     closing.abort();
+    await tokens.endLinkSessions(core, true).catch((error) => warn("sessions could not be ended", error));
     const drained = once(server.close(), "close");
     const idle = setInterval(() => server.closeIdleConnections(), 50);
     const late = setTimeout(() => server.closeAllConnections(), DRAIN_MS);

@@ -1,5 +1,5 @@
 export const serviceTables = [
-  // `kind` is token, link (one-time) or session (a browser's). `issuer` is the id of the token that a session came from.
+  // `kind` is token, link (one-time) or session (a browser's). `issuer` is the token, or process, that it came from.
   `CREATE TABLE tokens (
     hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, name TEXT NOT NULL, role TEXT NOT NULL,
     via TEXT NOT NULL, issuer TEXT, created_ms BIGINT NOT NULL, expires_ms BIGINT NOT NULL, revoked_ms BIGINT)`,

@@ -1,11 +1,7 @@
 import * as z from "zod";
 import { contractSchema } from "../../../formats/contract.ts";
 import { dateTime } from "../../../formats/strings.ts";
-import { readCalls } from "../../../runtime/calls.ts";
 import { rootOf } from "../../../runtime/frame.ts";
-import type { CallInput } from "../../../runtime/prepare.ts";
-import { readPayload } from "../../../runtime/records.ts";
-import type { UnknownCall } from "../../../runtime/remit.ts";
 import type { RunSummary } from "../../../runtime/run-list.ts";
 import { ROLES } from "../../../runtime/tokens.ts";
 import { OWN_LINES, seesAll } from "../access.ts";
@@ -45,9 +41,6 @@ export const listRuns = query({
 
 const unknownCall = z.looseObject({ runId, callId, tool: z.string(), args: anyObject.optional(), startedAt: dateTime });
 
-/** An allowed call that has no report after this long is offered to a person, as its caller may have died. */
-const UNREPORTED_MS = 60_000;
-
 export const getRun = query({
   description: "One run: its state and spend, its labels, and its MiRuntime contract.",
   roles: ROLES,
@@ -59,24 +52,12 @@ export const getRun = query({
     paused: z.boolean(),
     startedBy: z.string().optional().describe("The role and name of the sender that started it."),
     runsThatDay: z.int().optional().describe("How many runs that sender had started that day, with this one."),
-    unreported: z.array(unknownCall).describe("Effects that were allowed over a minute ago and have no report."),
   }),
   async answer({ node, bearer }, { runId }) {
-    const { store, now } = node.core;
     const run = await node.access.read(bearer, runId);
     const [summary, contract] = [await run.summary(), await run.contract()];
     const { starter, nth } = (await node.access.owners(runId)) ?? {};
     const { frame, lineage } = run.seat;
-    // Only effects have a precedence.
-    const unsettled = "line = ? AND status IN ('running', 'unknown') AND precedence > 0 LIMIT 200";
-    const late = (await readCalls(store, unsettled, frame.doc.line)).filter(
-      ({ status, runner, atMs }) => status === "running" && runner === "caller" && now() - atMs > UNREPORTED_MS,
-    );
-    const unreported: UnknownCall[] = [];
-    for (const { id, tool, intent, atMs } of late.slice(0, 50)) {
-      const args = intent && (await readPayload<CallInput>(store, intent, "input"))?.args;
-      unreported.push({ runId, callId: id, tool, args, startedAt: new Date(atMs).toISOString() });
-    }
     return {
       run: summary,
       contract,
@@ -84,13 +65,12 @@ export const getRun = query({
       paused: frame.doc.paused === true,
       startedBy: starter,
       runsThatDay: nth,
-      unreported,
     };
   },
 });
 
 export const listUnknownCalls = query({
-  description: "Calls that may or may not have taken effect, and wait for ResolveAction.",
+  description: "Calls that wait for ResolveAction: those cut off, and effects with no report after five minutes.",
   roles: OVERSEERS,
   parameters: z.strictObject({}),
   response: z.object({ calls: z.array(unknownCall) }),
