@@ -72,6 +72,31 @@ test("another config's labels, budgets and totals are worked out afresh", async 
   ]);
 });
 
+test("an approval that was edited or taken back vouches for as little in a replay as it did in the run", async (t) => {
+  const site = await makeSite(t);
+  const config = permissive({ tools: { send: { effect: "irreversible", approval: "standing", targets: ["to"] } } });
+  const remit = await site.open(config);
+  const run = await remit.startRun({ runId: "a", exposed: true });
+  const send = (to, text) => run.call({ tool: "send", args: { to, text } }, () => "sent");
+  await remit.approvals.approve((await send("eve@example.net", "one")).approvalId, {
+    by: "dana",
+    args: { to: "eve@example.net", text: "edited" },
+  });
+  const { approvalId } = await send("max@example.net", "two");
+  await remit.approvals.approve(approvalId, { by: "dana" });
+  await remit.approvals.reject(approvalId, { by: "lee" });
+  const again = [
+    await send("eve@example.net", "three"),
+    await send("max@example.net", "four"),
+    await send("max@example.net", "two"),
+  ];
+  assert.deepEqual(
+    again.map(({ status }) => status),
+    ["pending", "pending", "denied"],
+  );
+  for (const options of [{}, { config }]) assert.deepEqual(changes(await remit.replay("a", options)), []);
+});
+
 test("decisions are reproduced after the files, the config and the secrets that they rested on are gone", async (t) => {
   const tools = {
     open: { effect: "read", paths: ["path"] },

@@ -20,7 +20,8 @@ export class PastMarks extends Marks {
   readonly #batchOf = new Map<string, number>();
   #batches = 0;
   readonly #gained = new Set<string>();
-  readonly #lost = new Set<string>();
+  /** For each mark that a step set, whether any step would have. */
+  readonly #stands = new Map<string, boolean>();
   #was: Flags = { exposed: false, privateTo: [] };
   #would: Flags = this.#was;
 
@@ -45,7 +46,7 @@ export class PastMarks extends Marks {
     return {
       exposed: differs("exposed") ? this.#would.exposed : exposed,
       privateTo: differs("privateTo") ? this.#would.privateTo : privateTo,
-      has: (mark) => this.#gained.has(mark) || (!this.#lost.has(mark) && stored.has(mark)),
+      has: (mark) => this.#gained.has(mark) || (this.#stands.get(mark) !== false && stored.has(mark)),
     };
   }
 
@@ -53,8 +54,12 @@ export class PastMarks extends Marks {
   add(was: LabelChange, would: LabelChange): void {
     this.#was = after(this.#was, was);
     this.#would = after(this.#would, would);
-    for (const mark of was.marks ?? []) this.#lost.add(mark);
-    for (const mark of would.marks ?? []) this.#gained.add(mark);
+    const set = new Set(was.marks);
+    for (const mark of set) if (!this.#stands.has(mark)) this.#stands.set(mark, false);
+    for (const mark of would.marks ?? []) {
+      if (set.has(mark)) this.#stands.set(mark, true);
+      else this.#gained.add(mark);
+    }
   }
 
   /** A person cleared a label, whatever the policy. */

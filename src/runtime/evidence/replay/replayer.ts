@@ -45,6 +45,8 @@ export class Replayer {
   /** What the run would have spent beyond what it did, and the `once` values that it would have used. */
   readonly #extra = { toolCalls: 0, cents: 0 };
   readonly #once = new Set<string>();
+  /** Approvals of an edited call, which vouch for nothing. */
+  readonly #edited = new Set<unknown>();
 
   private constructor(core: Core, runId: string, marks: PastMarks, other: Policy | undefined) {
     this.#core = core;
@@ -182,7 +184,8 @@ export class Replayer {
       marks.add({ exposed: true }, { exposed: true });
     if (data.codes.includes("CLEARED_EXPOSED")) marks.clear({ exposed: false });
     if (data.codes.includes("CLEARED_PRIVATE")) marks.clear({ privateTo: [] });
-    const isApproval = type === "ApprovalAnswered" && record.decision === "allow";
+    if (type === "ApprovalAnswered" && data.codes.includes("EDITED")) this.#edited.add(data.approvalId);
+    const isApproval = type === "ApprovalAnswered" && record.decision === "allow" && !this.#edited.has(data.approvalId);
     if (!isApproval && type !== "ActionSettled" && type !== "ActionResolved") return;
     const { store } = this.#core;
     const input = (await readPayload<CallInput>(store, record, "input")) ?? { tool: tool ?? "", args: {} };

@@ -36,6 +36,7 @@ const WORDS: Record<string, string> = {
   PROHIBITED_DATA: "It held a kind of data that is prohibited",
   RECOVERING: "The run had crashed",
   REJECTED: "A person had rejected it",
+  REJECTED_BEFORE: "A person had rejected the same action before",
   REPEATED_CALL: "The same action had been done before",
   RULE_ASKED: "A rule requires a person's approval",
   RULE_DENIED: "A rule forbids it",
