@@ -156,6 +156,8 @@ test("init finds secrets in arguments, URLs and headers, and describes a known s
       ],
       env: { API_KEY: "leak2" },
     }),
+    line: off({ command: "npx -y 'some server' --api-key leak" }),
+    shell: off({ command: "sh", args: ["-c", "exec tool --token leak"] }),
     path: off({ url: "https://mcp.example.com/s/leak4f9a8b7c6d5e4f3a2b1c0d/mcp" }),
     query: off({ httpUrl: "https://mcp.example.com/mcp?apiKey=leak" }),
     header: off({
@@ -179,6 +181,7 @@ test("init finds secrets in arguments, URLs and headers, and describes a known s
   ]);
   assert.deepEqual([servers.docker.env.API_KEY, servers.flags.env.API_KEY], ["${API_KEY}", "${FLAGS_API_KEY_2}"]);
   assert.equal(servers.header.headers.Authorization, "Bearer ${TOKEN}");
+  assert.deepEqual(servers.line.args, ["-y", "some server", "--api-key", "${LINE_API_KEY}"]);
   assert.equal(entry.env.GH_TOKEN, "${input:gh-token}");
   assert.deepEqual(
     [tools.query.effect, tools.create_issue.targets, tools.slack_post_message.targets, tools.browser_navigate.targets],
@@ -300,4 +303,15 @@ test("suggest describes the tools that ran without a description, keeps comments
       [true, undefined],
     ],
   );
+});
+
+test("init takes a command line in quotes, and writes JSON to a file that is named so", async (t) => {
+  const site = await makeSite(t);
+  const { code, stderr } = await site.cli(["init", "--config", "remit.json", "--", `node "${FIXTURE}" legacy`]);
+  assert.equal(code, 0, stderr);
+  assert.deepEqual(JSON.parse(site.read("remit.json")).servers, {
+    fixture: { command: "node", args: [FIXTURE, "legacy"] },
+  });
+  const input = json({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "lookup" } });
+  assert.equal(textOf(JSON.parse((await site.cli(["mcp"], { input })).stdout).result), "fixture");
 });

@@ -45,10 +45,10 @@ export default command({
     if ([options.preset, options.from, rest[0]].filter((given) => given !== undefined).length > 1) {
       throw usageError("give one of --preset, --from and a server after --");
     }
-    const { draftFor, schemaLine, serverFromWords, variablesOf } = await import("../../doors/mcp/setup/init.ts");
+    const { draftFor, fileText, serverFromWords, variablesOf } = await import("../../doors/mcp/setup/init.ts");
     const save = (text: string) => {
-      if (options.print) process.stdout.write(schemaLine(path) + text);
-      else writeFileSync(path, schemaLine(path) + text, { flag: "wx" });
+      if (options.print) process.stdout.write(fileText(text, path));
+      else writeFileSync(path, fileText(text, path), { flag: "wx" });
     };
     if (options.preset) {
       const { CODING_PRESET } = await import("../../doors/hooks/preset.ts");
@@ -104,9 +104,8 @@ export default command({
       `\nGive your MCP client this entry${given ? ", in place of those that it stands for" : ""}:\n\n${entryText(entry, flavour)}\n`,
     );
     if (secrets.size > 0) print("No secret was copied. Put each value under env, where it says <its value>.");
-    print(
-      `For Claude Desktop, \`remit install claude-desktop\` does that${secrets.size > 0 ? ", and moves the secrets" : ""}.`,
-    );
+    const fromDesktop = from?.endsWith("claude_desktop_config.json");
+    if (fromDesktop || secrets.size === 0) print("For Claude Desktop, `remit install claude-desktop` does all that.");
     const clients = [...clientFiles()].filter(([, files]) => files.some((file) => existsSync(expandHome(file))));
     if (!given && clients[0])
       print(

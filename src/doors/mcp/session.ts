@@ -111,7 +111,10 @@ export class Session {
     else if (id === undefined) this.#notified(method, params);
     else {
       const stamped = objectOf(params._meta)[META.version] !== undefined;
-      const modern = stamped || !(peer.initialized || method === "initialize" || method === "ping");
+      // Legacy servers answer a client that skips the handshake, so the gateway does too.
+      const modern =
+        stamped ||
+        (!peer.initialized && method !== "initialize" && (method === "server/discover" || this.#opening !== undefined));
       const leg: Leg = { id, method, params, modern, channel };
       peer.open.set(keyOf(id), leg);
       const handled = this.#handle(leg).then(
@@ -175,10 +178,8 @@ export class Session {
     if (method === "ping") return {};
     if (peer.open.size + this.#running.size > 2 * OPEN_MAX)
       throw new RpcError(CODE.internal, `More than ${OPEN_MAX} requests are open`);
-    if (method === "initialize") {
-      peer.initialized = true;
-      peer.capabilities = objectOf(params.capabilities);
-    }
+    if (!modern) peer.initialized = true;
+    if (method === "initialize") peer.capabilities = objectOf(params.capabilities);
     const scope = this.#scope ?? (await this.#opened(leg));
     if (!modern && method !== "initialize") this.#notices.clientReady();
     if (method === "tools/call") return this.#govern(scope, leg);

@@ -1,5 +1,5 @@
 // Reads the MCP servers out of a client's own settings.
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { parse as parseToml } from "smol-toml";
@@ -9,7 +9,7 @@ import { messageOf, RemitError } from "../../../formats/errors.ts";
 import { isJsonObject, type Json, type JsonObject, mapLeaves } from "../../../formats/json.ts";
 import { startsGateway } from "../../hooks/gateway-server.ts";
 import { readSettings } from "../../hooks/settings-file.ts";
-import { placeNames, REFERENCE } from "../upstream/launch.ts";
+import { placeNames, REFERENCE, withSplitCommand } from "../upstream/launch.ts";
 import { objectOf } from "../wire/protocol.ts";
 import { Secrets, variableName } from "./secrets.ts";
 
@@ -52,12 +52,16 @@ export function clientFiles(): Map<string, string[]> {
 /** `from` is a file, or a client's name. */
 export function findClientConfig(from: string): string {
   const places = [from, ...(clientFiles().get(from) ?? [])].map((path) => resolve(expandHome(path)));
-  const found = places.find((path) => existsSync(path));
+  const found = places.find((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory() === false);
   if (found) return found;
   const hint = `--from takes a file, or one of: ${[...clientFiles().keys()].join(", ")}`;
-  throw new RemitError("INVALID_INPUT", `there is no ${places.slice(places.length > 1 ? 1 : 0).join(" and no ")}`, {
-    hint,
-  });
+  throw new RemitError(
+    "INVALID_INPUT",
+    `there is no file ${places.slice(places.length > 1 ? 1 : 0).join(" and no ")}`,
+    {
+      hint,
+    },
+  );
 }
 
 const textsOf = (value: Json | undefined) => (Array.isArray(value) ? value.map(String) : undefined);
@@ -146,8 +150,8 @@ export function importServers(settings: JsonObject, file: string, workspace: str
   };
   const servers: Imported["servers"] = {};
   for (const [name, entry] of entries) {
-    const server = mapLeaves(serverOf(objectOf(entry)) as Json, rewrite) as ServerConfig;
-    if (startsGateway(objectOf(entry))) notes.push(`${name} is Remit's gateway itself, and is left out.`);
+    const server = mapLeaves(withSplitCommand(serverOf(objectOf(entry)), project) as Json, rewrite) as ServerConfig;
+    if (startsGateway(server)) notes.push(`${name} is Remit's gateway itself, and is left out.`);
     else if (server.command || server.url) {
       if (off.includes(name) || textsOf(allowed)?.includes(name) === false) server.disabled = true;
       if (server.command && project !== workspace) server.cwd = resolve(project, expandHome(server.cwd ?? "."));

@@ -1,13 +1,14 @@
 // `remit init`: starts the servers once, asks what they offer, pins that, and drafts a config for it.
 import { realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, relative, resolve } from "node:path";
+import { parse } from "yaml";
 import { checkConfig } from "../../../config/parse.ts";
 import type { ServerConfig } from "../../../config/sections/servers.ts";
 import { isWithin } from "../../../policy/resolve-path.ts";
 import type { Core } from "../../../runtime/core.ts";
 import { serverInfoOf } from "../greeting.ts";
 import { type Server, Servers } from "../servers.ts";
-import { REFERENCE, urlOf } from "../upstream/launch.ts";
+import { REFERENCE, urlOf, withSplitCommand } from "../upstream/launch.ts";
 import { LEGACY, objectOf, REMIT_INFO } from "../wire/protocol.ts";
 import type { Imported } from "./client-config.ts";
 import { type Described, describeTool } from "./describe.ts";
@@ -25,11 +26,13 @@ const CAPABLE = {
 const LAUNCHERS =
   /^(?:npx|node|uvx?|python[\d.]*|pipx|bunx?|deno|docker|pnpm|yarn|dlx|run|exec|sh|bash|index|main|dist|build|src|bin|)$/;
 
-/** The line that points an editor at the schema: by a relative path if Remit is installed in the project. */
-export function schemaLine(configPath: string): string {
-  const schema = distFile("remit.schema.json");
-  const near = relative(dirname(configPath), schema);
-  return `# yaml-language-server: $schema=${near.startsWith("..") || isAbsolute(near) ? schema : `./${near}`}\n`;
+/** A draft as the text of its file, pointing editors at the schema: by a relative path if Remit is in the project. */
+export function fileText(draft: string, configPath: string): string {
+  const installed = distFile("remit.schema.json");
+  const near = relative(dirname(configPath), installed);
+  const $schema = near.startsWith("..") || isAbsolute(near) ? installed : `./${near}`;
+  if (!/\.json$/i.test(configPath)) return `# yaml-language-server: $schema=${$schema}\n${draft}`;
+  return `${JSON.stringify({ $schema, ...parse(draft, { merge: true }) }, null, 2)}\n`;
 }
 
 /** A short name from a command line: `memory` from `npx -y @modelcontextprotocol/server-memory@latest`. */
@@ -43,11 +46,13 @@ function nameFor([command = "", ...args]: string[]): string {
         .reverse(),
     )
     .map((part) => part.replace(/(?:^|[-_])(?:mcp|server)(?=$|[-_])/g, "").replace(/^[-_@]+/, ""));
-  return names.find((name) => !LAUNCHERS.test(name) && /^[a-z][\w-]{0,23}$/i.test(name)) ?? "server";
+  return names.find((name) => !LAUNCHERS.test(name) && /^[a-z][\w-]{0,23}$/i.test(name)) ?? "main";
 }
 
 /** The server that follows `--`: a URL, or a command with any `NAME=value` before it. */
-export function serverFromWords(words: string[], workspace: string): Imported {
+export function serverFromWords(given: string[], workspace: string): Imported {
+  const line = withSplitCommand({ command: given[0], args: given.slice(1) }, process.cwd());
+  const words = [line.command, ...(line.args ?? [])].map(String);
   const start = Math.max(
     0,
     words.findIndex((word) => !/^[A-Za-z_]\w*=/.test(word)),
@@ -59,7 +64,7 @@ export function serverFromWords(words: string[], workspace: string): Imported {
   const server: ServerConfig = url
     ? { url: command }
     : { command, ...(args.length > 0 && { args }), ...(start > 0 && { env }), ...(cwd !== workspace && { cwd }) };
-  const name = url ? (/([a-z][\w-]*)\.[a-z]+$/.exec(url.hostname)?.[1] ?? "server") : nameFor([command, ...args]);
+  const name = url ? (/([a-z][\w-]*)\.[a-z]+$/.exec(url.hostname)?.[1] ?? "main") : nameFor([command, ...args]);
   const secrets = new Secrets();
   const servers = { [name]: secrets.takeFrom(name, server) };
   return { flavour: "json", servers, secrets: secrets.values, references: new Map(), notes: [] };

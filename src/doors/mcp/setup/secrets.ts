@@ -33,6 +33,7 @@ function holdsSecret(name: string, given: string): boolean {
     return true;
   if (/:\/\/[^/\s:]*:[^\s@]+@/.test(value) || isCredential(name, value)) return true;
   if (/(?:token|secret|passw(?:or)?d|pwd|key)["']?\s*[=:]\s*["']?\S/i.test(value)) return true;
+  if (/(?:^|\s)--?[\w-]*(?:token|secret|password|key)\s+\S|\bBearer\s+\S/i.test(value)) return true;
   if (IS_PATH.test(value) && value.length < 1024 && !SECRET_NAME.test(name)) return false;
   return (SECRET_NAME.test(name) && !url && !/^(?:true|false|[~.]{0,2}\/.*\.\w+)$/i.test(value)) || RANDOM.test(value);
 }

@@ -1,5 +1,5 @@
 // From an entry of `servers` to what is started or dialled, with its references to the environment filled in.
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, resolve, sep } from "node:path";
 import { parseEnv } from "node:util";
@@ -46,7 +46,20 @@ export function placeNames(workspace: string): Map<string, string> {
   ]);
 }
 
-export function launchOf(server: ServerConfig, workspace: string, environment = process.env): Launch {
+/** Some clients take a whole command line as `command`. No shell reads it: quotes only keep words together. */
+export function withSplitCommand(server: ServerConfig, workspace: string): ServerConfig {
+  const { command = "", args = [] } = server;
+  const isProgram =
+    args.length > 0 ||
+    /^[a-z]:|\$\{/i.test(command.split(" ")[0] ?? "") ||
+    existsSync(resolve(workspace, expandHome(command)));
+  if (isProgram || !/\s/.test(command)) return server;
+  const words = command.match(/(?:"[^"]*"|'[^']*'|\S)+/g)?.map((word) => word.replace(/(["'])(.*?)\1/g, "$2")) ?? [];
+  return { ...server, command: words[0], args: words.slice(1) };
+}
+
+export function launchOf(given: ServerConfig, workspace: string, environment = process.env): Launch {
+  const server = withSplitCommand(given, workspace);
   const places = placeNames(workspace);
   const fill = (text: string | number | boolean) =>
     String(text).replace(REFERENCE, (_, name: string, fallback?: string) => {
