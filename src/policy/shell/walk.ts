@@ -12,6 +12,7 @@ import { derivedFrom, linesOf, NAME, shellQuoted, spelt, TooComplex, UNKNOWN, un
 
 const STEPS_MAX = 50_000;
 const SECONDS_MAX = 5;
+const NAMES_VARIABLES = /^(?:let|test|\[|declare|typeset|local|unset|read|printf)$/;
 const DEPTH_MAX = 100;
 const PART_TEXT_LENGTH_MAX = 300;
 const OUTPUT_LENGTH_MAX = 4 * 1024 * 1024;
@@ -278,6 +279,8 @@ class Walk implements Shell, Walker {
       this.#left = merge(this.#left, state);
       return either(state);
     }
+    if (NAMES_VARIABLES.test(program) && args.some((arg) => /^\w+\[.*(?:\$\(|`)/s.test(arg)))
+      call.unresolved("Bash runs the commands in an array's index, even a quoted one");
     if (program === "eval") return this.#inline(args.join(" "), call);
     if ((program === "builtin" || program === "command") && /^[^-]/.test(args[0] ?? ""))
       return this.simple(call.with({}, args), true);
