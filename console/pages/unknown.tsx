@@ -8,18 +8,22 @@ import { Ago, Card, Code, Dialog } from "../parts/common.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Value } from "../parts/text.tsx";
 
+const SHOWN_MAX = 10;
+
 export function UnknownNotice() {
-  const calls = useQuery("listUnknownCalls", {}, 10_000).value?.calls ?? [];
+  const calls = useQuery("listUnknownCalls", { limit: SHOWN_MAX + 1 }, 10_000).value?.calls ?? [];
   if (!calls[0]) return null;
   return (
     <a class="callout warn" href={linkTo("runs", calls[0].runId)}>
       <Icon name="warn" />
-      <span>{plural(calls.length, "unknown outcome")}</span>
+      <span>
+        {calls.length > SHOWN_MAX && "Over "}
+        {plural(Math.min(calls.length, SHOWN_MAX), "unknown outcome")}
+      </span>
     </a>
   );
 }
 
-const SHOWN_MAX = 10;
 const OUTCOMES = {
   done: ["It took effect", "The agent is told that the call is done, and it is not made again."],
   failed: ["It did not", "The call counts as failed, and what it had reserved is freed."],
@@ -62,7 +66,7 @@ function Unknown({ call: { runId, callId, tool, args, startedAt } }: { call: Unk
 }
 
 export function UnknownCalls({ runId }: { runId: string }) {
-  const calls = useQuery("listUnknownCalls", {}, 5000).value?.calls.filter((call) => call.runId === runId) ?? [];
+  const calls = useQuery("listUnknownCalls", { runId, limit: SHOWN_MAX + 1 }, 5000).value?.calls ?? [];
   if (calls.length === 0) return null;
   return (
     <Card title="Unknown outcomes">
@@ -71,7 +75,7 @@ export function UnknownCalls({ runId }: { runId: string }) {
           <Unknown key={call.callId} call={call} />
         ))}
       </ul>
-      {calls.length > SHOWN_MAX && <p class="small">{calls.length - SHOWN_MAX} more follow as these are resolved.</p>}
+      {calls.length > SHOWN_MAX && <p class="small">More follow as these are resolved.</p>}
     </Card>
   );
 }

@@ -13,13 +13,13 @@ import { envelope, makeService, SUPPORT } from "./support.ts";
 const ids = (events) => events.map((event) => event.id);
 
 test("events of every door are listed in one order, by page and by filter", async (t) => {
-  let nowMs = Date.parse("2030-05-01T12:00:00Z");
+  let nowMs = Date.parse("2030-05-01T23:00:00Z");
   const { remit, agent, auditor } = await makeService(t, SUPPORT, { now: () => nowMs });
   const local = await remit.startRun();
   // More than one window of the scan, with what is looked for at both ends.
   const read = (_, id) => local.call({ tool: "read_ticket", args: { id } }, () => id);
   await Promise.all(Array.from({ length: 10_100 }, read));
-  nowMs = Date.parse("2030-05-02T12:00:00Z");
+  nowMs = Date.parse("2030-05-02T01:00:00Z");
   const { runId } = await agent.send("StartRun");
   await agent.send("ProposeAction", { runId, tool: "note", args: { forbidden: 1 } });
 

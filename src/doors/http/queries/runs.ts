@@ -72,7 +72,7 @@ export const getRun = query({
 export const listUnknownCalls = query({
   description: "Calls that wait for ResolveAction: those cut off, and effects with no report after five minutes.",
   roles: OVERSEERS,
-  parameters: z.strictObject({}),
+  parameters: z.strictObject({ runId: runId.optional(), limit: pageSize(100) }),
   response: z.object({ calls: z.array(unknownCall) }),
-  answer: async ({ node }) => ({ calls: await node.remit.unknownCalls() }),
+  answer: async ({ node }, filter) => ({ calls: await node.remit.unknownCalls(filter) }),
 });
