@@ -137,6 +137,32 @@ test("a claim that the tests pass is verified only by a trace that shows it", as
   assert.equal(await verdictAfter([["npm test", 0]], "The tests pass and I deployed"), "unverified");
 });
 
+test("a run that is stopped, by a person or by its clock, still lists the files that it changed", async (t) => {
+  let nowMs = Date.now();
+  const config = permissive({ execution: { budgets: { maxDurationSeconds: 60 } } });
+  const remit = await (await makeSite(t)).open(config, { now: () => nowMs });
+  const [stopped, late] = [await remit.startRun(), await remit.startRun()];
+  for (const run of [stopped, late]) await run.call({ tool: "repository.write", args: { path: run.id, content: "x" } });
+  await stopped.stop();
+  nowMs += 60_000;
+  for (const { runId, execution, evidence } of [await stopped.contract(), await late.finish()]) {
+    assert.equal(execution.state, "terminated");
+    assert.match(evidence.artifacts.join(), new RegExp(`^added ${runId} sha256:`));
+  }
+});
+
+test("a stopping condition's command is tried after each change", async (t) => {
+  if (lacksSandbox(t)) return;
+  const run = await (await (await makeSite(t)).open(stoppedBy({ Marked: { run: "test -e marker" } }))).startRun();
+  for (const [path, state] of [
+    ["other", "running"],
+    ["marker", "terminated"],
+  ]) {
+    await run.call({ tool: "repository.write", args: { path, content: "x" } });
+    assert.equal(run.state, state);
+  }
+});
+
 test("a command check runs in the sandbox on a copy, and changed files become artifacts with hashes", async (t) => {
   if (lacksSandbox(t)) return;
   const checks = {

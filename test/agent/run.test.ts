@@ -272,6 +272,26 @@ test("a child that an outage cut off goes on where it stopped", async (t) => {
   assert.match((await run("Something new")).stderr, /run job is completed\n.*start a new run/);
 });
 
+test("a long conversation leaves out its oldest results, and an erased one cannot be resumed", async (t) => {
+  const files = Object.fromEntries(
+    Array.from({ length: 14 }, (_, at) => [`${at}.txt`, `file ${at} holds some words\n`.repeat(1500)]),
+  );
+  const script = (_, number) =>
+    number <= 14 ? calls("repository_read", { path: `${number - 1}.txt` }) : { status: 400 };
+  const { site, model, run } = await agentSite(
+    t,
+    { ...files, ...config({ authority: { allowedTools: ["repository.read"] } }) },
+    script,
+  );
+  await run("Read them all");
+  const prompt = JSON.stringify(model.requests.at(-1).messages);
+  assert.ok(prompt.length < 370_000);
+  assert.match(prompt, /Read them all.*older result is left out.*file 13 holds/);
+  assert.doesNotMatch(prompt, /file 0 holds/);
+  assert.equal((await site.cli(["erase", "job"])).code, 0);
+  assert.match((await run()).stderr, /has been erased/);
+});
+
 test("a wrong model name says how to write one, and starts no run", async (t) => {
   const { site } = await agentSite(t, config(), []);
   assert.match((await site.cli(["run", "--model", "antropic:x"])).stderr, /--model anthropic:NAME/);

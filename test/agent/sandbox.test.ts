@@ -25,9 +25,12 @@ async function listen(t, ...where) {
 
 test("a command works in the workspace, and reaches nothing that the contract closes", async (t) => {
   if (lacksSandbox(t)) return;
+  const audience = "api.example";
+  const credentials = { one: { file: "token.txt", audience }, other: { env: "APP_TOKEN", audience } };
   const files = { deny: [".env", "keys"], protect: ["LICENSE", "ci/later.yml"], read: ["../docs"] };
   const site = await makeSite(t, {
-    "remit.yaml": permissive({ files, sandbox: { env: ["APP_*", "REMIT_*"] } }),
+    "remit.yaml": permissive({ files, credentials, sandbox: { env: ["APP_*", "REMIT_*"] } }),
+    "token.txt": "x",
     "a/b/c/d/.env": "x",
     "keys/one": "x",
     "ci/now.yml": "",
@@ -42,6 +45,7 @@ test("a command works in the workspace, and reaches nothing that the contract cl
     listed: "grep x ../docs/guide && grep x LICENSE",
     variable: 'test "$APP_MODE" = test',
     denied: "grep x a/b/c/d/.env",
+    credential: 'grep x token.txt || test -n "$APP_TOKEN"',
     deniedFolder: "grep x keys/one",
     protected: "echo y > LICENSE",
     protectedNew: "echo y > ci/later.yml",
@@ -51,9 +55,18 @@ test("a command works in the workspace, and reaches nothing that the contract cl
     remitsHome: `test -n "$(ls -A ${site.home})"`,
     secretVariable: 'test -n "$CLOUD_TOKEN$REMIT_HOME$REMIT_DATABASE_URL$REMIT_SIGNING_KEY"',
   };
-  const env = { APP_MODE: "test", CLOUD_TOKEN: "made-up" };
+  const env = { APP_MODE: "test", APP_TOKEN: "made-up", CLOUD_TOKEN: "made-up" };
   assert.deepEqual(await succeeding(site, commands, { env }), ["write", "temp", "listed", "variable"]);
-  assert.deepEqual(readdirSync(site.dir).sort(), ["LICENSE", "a", "ci", "keys", "made", "new", "remit.yaml"]);
+  assert.deepEqual(readdirSync(site.dir).sort(), [
+    "LICENSE",
+    "a",
+    "ci",
+    "keys",
+    "made",
+    "new",
+    "remit.yaml",
+    "token.txt",
+  ]);
 });
 
 test("Remit's home stays hidden within a folder that is open, and the workspace stays writable", async (t) => {

@@ -46,6 +46,9 @@ const ATTEMPTS = 3;
 const STEPS_MAX = 1000;
 const FRUITLESS_STEPS_MAX = 10;
 
+/** A run that was sealed for its age or idleness goes on in a successor. */
+export const hasEnded = ({ state, seat }: Run): boolean => isSealed(state) && !seat.frame.doc.continues;
+
 const partsOf = ({ message: { content } }: Reply) =>
   typeof content === "string" ? [{ type: "text" as const, text: content }] : content;
 const textIn = (reply: Reply) =>
@@ -231,7 +234,7 @@ class Agent {
     for (;;) {
       const toolbox: Toolbox = await Toolbox.of(run, [...tools, delegation(inChild, (name) => toolbox.nameOf(name))]);
       if (reply) await this.#follow(toolbox, reply, more !== undefined);
-      if (isSealed(run.state) && !run.seat.frame.doc.continues) return;
+      if (hasEnded(run)) return;
       if (more !== undefined) {
         await run.input(more);
         transcript.say(more);
@@ -250,7 +253,7 @@ class Agent {
         return this.#stop(spent);
       }
       tell({ type: "reply", runId: run.id, text: this.answer, spent: run.seat.frame.doc.spent });
-      if (isSealed(run.state)) return;
+      if (hasEnded(run)) return;
     }
   }
 }
@@ -258,9 +261,9 @@ class Agent {
 /** Works on a run until it is sealed. If this throws, the run stays open, and the same call goes on where it stopped. */
 export async function runAgent(run: Run, options: AgentOptions): Promise<AgentResult> {
   const agent = new Agent(run, options, await Transcript.read(run.seat));
-  if (!isSealed(run.state) || run.seat.frame.doc.continues) {
+  if (!hasEnded(run)) {
     await takeOver(run);
     await agent.work().finally(() => letGo(run));
   } else if (agent.newWords !== undefined) checkOpen(run.seat.frame);
-  return { contract: await run.contract(), answer: agent.answer };
+  return { contract: await run.finish(), answer: agent.answer };
 }

@@ -1,12 +1,11 @@
 // Starts or resumes a run of the built-in agent, with the config's MCP servers.
 import { noConfig } from "../../config/file.ts";
 import { RemitError } from "../../formats/errors.ts";
-import { isSealed } from "../../policy/budgets.ts";
 import type { Remit } from "../../runtime/remit.ts";
 import type { Run } from "../../runtime/run.ts";
 import { readDocs } from "../../runtime/run-doc.ts";
 import { openToolbox } from "../mcp/toolbox.ts";
-import { type AgentOptions, type AgentResult, runAgent } from "./loop.ts";
+import { type AgentOptions, type AgentResult, hasEnded, runAgent } from "./loop.ts";
 import { plannerFor } from "./providers.ts";
 import type { AgentTool } from "./toolbox.ts";
 
@@ -33,8 +32,7 @@ export async function startAgent(
     throw new RemitError("CONFLICT", `run ${runId} was not started by \`remit run\``, { hint: "name a new run" });
   const run = await remit.startRun({ runId, objective: options.words, door: "agent", provisioning: true });
   onStart(run);
-  const ended = isSealed(run.state) && !run.seat.frame.doc.continues;
-  const servers = ended ? undefined : await openToolbox(run);
+  const servers = hasEnded(run) ? undefined : await openToolbox(run);
   try {
     await run.ready();
     const call: AgentTool["call"] = servers && ((within, call, callOptions) => servers.call(call, callOptions, within));
