@@ -216,3 +216,12 @@ test("Remit's own tools are offered only when the contract names them", async (t
   assert.match(textOf(await raw.call("repository.read", { path: "a.txt" })), /hello/);
   assert.equal((await raw.call("repository.write", { path: "b.txt", content: "x" })).isError, true);
 });
+
+test("a client's references go on the call's receipt, and none can pass for Remit's own", async (t) => {
+  const site = await gatewaySite(t, { one: fixture() });
+  const raw = await rawClient(site, { args: ["--run", "r"] });
+  const call = (refs) => raw.call("echo", {}, { _meta: { "remit/protocolRefs": refs } });
+  assert.doesNotMatch(textOf(await call({ a2a_task_id: "task-7" })), /task-7/);
+  assert.equal((await receiptsOf(await (await site.open()).run("r"))).at(-1).protocol_refs.a2a_task_id, "task-7");
+  assert.deepEqual(decisionOf(await call({ remit_mode: "observe" })).codes, ["INVALID_ARGUMENTS"]);
+});

@@ -31,7 +31,7 @@ type Owner = NonNullable<Awaited<ReturnType<Servers["resourceOwner"]>>>;
 const DECIDED = {
   properties: { name: {}, arguments: {}, uri: {}, ref: { properties: { name: {}, uri: {} } }, inputResponses: {} },
 };
-const OWN_META = [META.version, META.capabilities, META.clientInfo, META.logLevel, "progressToken"];
+const OWN_META = [META.version, META.capabilities, META.clientInfo, META.logLevel, META.refs, "progressToken"];
 
 /** A request's parameters without those that are between the client and the gateway alone. */
 function passedOn({ first: { params } }: Exchange): JsonObject {

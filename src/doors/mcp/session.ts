@@ -1,6 +1,7 @@
 // One client's connection, of either generation: its run, its servers, and where each of its messages goes.
 import { setTimeout as sleep } from "node:timers/promises";
 import { RANK } from "../../config/effects.ts";
+import type { ProtocolRefs } from "../../formats/claims.ts";
 import { canonicalJson, isJsonObject, type JsonObject } from "../../formats/json.ts";
 import { type Channel, Exchange, type Leg } from "./exchange.ts";
 import type { Gateway, Identity } from "./gateway.ts";
@@ -256,6 +257,7 @@ export class Session {
     const governed = await (leg.method === "tools/call"
       ? toolRequest(scope, exchange, (state) => this.#tasks.open(exchange, state))
       : otherRequest(scope, exchange));
+    governed.call.protocolRefs = objectOf(leg.params._meta)[META.refs] as ProtocolRefs | undefined;
     const called = callHolding(this.#holding, run, governed, exchange);
     this.#running.set(exchange, called);
     let reply: Reply;

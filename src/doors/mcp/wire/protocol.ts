@@ -13,6 +13,7 @@ export const META = {
   serverInfo: "io.modelcontextprotocol/serverInfo",
   logLevel: "io.modelcontextprotocol/logLevel",
   subscription: "io.modelcontextprotocol/subscriptionId",
+  refs: "remit/protocolRefs",
   task: "io.modelcontextprotocol/related-task",
 } as const;
 
