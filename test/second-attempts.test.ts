@@ -133,6 +133,12 @@ test("a reload widens the children too, as far as they were not narrowed", async
   );
 });
 
+test("a result too deep to scan is not released where something must be masked", async (t) => {
+  const { run } = await start(t, { context: { prohibitedDataClasses: ["email-addresses"] } });
+  const deep = Array.from({ length: 300 }).reduce((inner) => [inner], "ann@example.com");
+  assert.doesNotMatch(JSON.stringify((await run.call({ tool: "browse" }, () => deep)).value), /ann@/);
+});
+
 test("a caller that had given up uses no approval, and mistakes are named", async (t) => {
   const { remit, run, approved, tool } = await start(t);
   const call = { tool: "send", callId: "s" };

@@ -13,3 +13,10 @@ for source in "$tarball" "git+file://$checkout"; do
   tsc --noEmit --strict --skipLibCheck --module nodenext --target es2024 --types node use.ts
   node use.ts
 done
+
+# On an older Node, the command and the library each say what they need.
+old=$(PATH=${PATH#*:} command -v node)
+if [ "$("$old" -p 'parseInt(process.versions.node)')" -lt 24 ]; then
+  grep "needs Node 24" <<<"$("$old" node_modules/.bin/remit runs 2>&1 || true)"
+  grep "needs Node 24 or later, and this is v" <<<"$("$old" --input-type=module -e '(await import("remit-runtime")).openRemit()' 2>&1 || true)"
+fi

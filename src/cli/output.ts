@@ -1,5 +1,6 @@
 // Printing for a terminal. Text from users, models and tools goes through `visible`, so it can move no cursor.
 import { styleText } from "node:util";
+import type { JsonObject } from "../formats/json.ts";
 import { visible } from "../formats/text.ts";
 
 type Style = Parameters<typeof styleText>[0];
@@ -51,4 +52,18 @@ export function span(ms: number): string {
   ] as const;
   const [name, size] = units.find(([, length]) => ms >= length) ?? ["s", 1000];
   return `${Math.max(0, Math.round(ms / size))} ${name}`;
+}
+
+/** Named lines under a heading. One with no text is left out. */
+export function printFields(fields: Record<string, string | undefined>): void {
+  for (const [name, text] of Object.entries(fields))
+    if (text) print(`  ${paint("dim", name.padEnd(9))} ${oneLine(text, 200)}`);
+}
+
+/** A call's arguments at a glance: a lone text as it is, else each by name. */
+export function argumentsLine(args: JsonObject, lengthMax: number): string {
+  const entries = Object.entries(args).slice(0, 20);
+  const [first] = entries;
+  if (entries.length === 1 && typeof first?.[1] === "string") return oneLine(first[1], lengthMax);
+  return oneLine(entries.map(([name, value]) => `${name}=${oneLine(JSON.stringify(value), 60)}`).join(" "), lengthMax);
 }

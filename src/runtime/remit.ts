@@ -1,6 +1,7 @@
 import { findConfig } from "../config/file.ts";
 import type { ConfigInput } from "../config/schema.ts";
 import type { PartialContract } from "../config/sections/contract.ts";
+import { RemitError } from "../formats/errors.ts";
 import { personOf } from "./approvals/people.ts";
 import { Approvals } from "./approvals/queue.ts";
 import { unsettledCalls } from "./calls.ts";
@@ -135,6 +136,10 @@ export class Remit {
 }
 
 export async function openRemit({ config, ...options }: RemitOptions = {}): Promise<Remit> {
+  if (Number.parseInt(process.versions.node, 10) < 24) {
+    const remedy = "run `npm install node@24`, and start your program with `npx node` or from an npm script";
+    throw new RemitError("UNAVAILABLE", `Remit needs Node 24 or later, and this is ${process.version}: ${remedy}`);
+  }
   const core = await Core.open(options);
   try {
     if (typeof config === "object") {

@@ -16,7 +16,12 @@ export interface CallOutput {
 
 export function unknownReason({ id, tool, runId }: CallRow): Reason {
   const hint = `Do not try it another way. A person finds out, and runs \`remit resolve ${id} --run ${runId}\``;
-  return note("OUTCOME_UNKNOWN", "at most once", `${tool} was cut off, and may or may not have taken effect`, { hint });
+  return note(
+    "OUTCOME_UNKNOWN",
+    "at most once",
+    `${tool} gave no clear outcome, and may or may not have taken effect`,
+    { hint },
+  );
 }
 
 export function editedReason(args: JsonObject): Reason {

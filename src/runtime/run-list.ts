@@ -14,6 +14,7 @@ export interface RunSummary {
   subject: string;
   principal: string | undefined;
   objective: string;
+  workspace: string;
   door: string;
   parentId: string | undefined;
   successorId: string | undefined;
@@ -45,6 +46,7 @@ export function summarize({ frame: { doc, policy, start }, lineage }: Seat): Run
     subject: policy.contract.authority.subject,
     principal,
     objective: start.intent.objective,
+    workspace: policy.document.workspace,
     door,
     parentId,
     successorId,

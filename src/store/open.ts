@@ -1,12 +1,11 @@
 import { migrate } from "./migrations.ts";
-import { SqliteStore } from "./sqlite.ts";
 import type { Store } from "./store.ts";
 
 /** PostgreSQL if there is a URL, else SQLite in Remit's home. */
 export async function openStore(home: string, databaseUrl: string | undefined): Promise<Store> {
   const store = databaseUrl
     ? new (await import("./postgres.ts")).PostgresStore(databaseUrl, home)
-    : new SqliteStore(home);
+    : new (await import("./sqlite.ts")).SqliteStore(home);
   try {
     await migrate(store);
   } catch (error) {

@@ -1,7 +1,7 @@
 import { plural } from "../../formats/text.ts";
 import { showApproval } from "../ask.ts";
 import { command } from "../command.ts";
-import { oneLine, print, printJson, printTable, span } from "../output.ts";
+import { argumentsLine, print, printJson, printTable, span } from "../output.ts";
 
 export default command({
   usage: ["[--run ID]", "ID"],
@@ -19,7 +19,7 @@ export default command({
         return [
           id,
           tool,
-          oneLine(JSON.stringify(args) ?? "erased", 48),
+          args ? argumentsLine(args, 60) : "erased",
           runId,
           `in ${span(Date.parse(expiresAt) - Date.now())}`,
         ];

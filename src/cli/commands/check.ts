@@ -11,7 +11,7 @@ import { compilePolicy } from "../../runtime/policies.ts";
 import { tryCall } from "../../runtime/try-call.ts";
 import { parseArguments } from "../ask.ts";
 import { command, usageError } from "../command.ts";
-import { oneLine, paint, print, printJson } from "../output.ts";
+import { oneLine, paint, print, printFields, printJson } from "../output.ts";
 
 const VERDICTS = { allow: ["green", "allow"], step_up: ["yellow", "ask a person"], deny: ["red", "deny"] } as const;
 
@@ -31,8 +31,7 @@ function printPolicy(
     mode: document.mode === "observe" ? "observe: refused calls run all the same" : "",
   };
   print(`${oneLine(path)} is valid.`);
-  for (const [name, text] of Object.entries(fields))
-    if (text) print(`  ${paint("dim", name.padEnd(9))} ${oneLine(text, 200)}`);
+  printFields(fields);
 }
 
 function report(result: Decision, json: boolean | undefined): number {

@@ -3,7 +3,7 @@ import { parseJson } from "../../formats/json.ts";
 import { quote } from "../../formats/text.ts";
 import type { UnknownCall } from "../../runtime/remit.ts";
 import { BY_OPTION, command, personAt, usageError } from "../command.ts";
-import { oneLine, print, printJson, printTable } from "../output.ts";
+import { argumentsLine, oneLine, print, printJson, printTable } from "../output.ts";
 
 const OUTCOMES = {
   done: "took effect, and will not run again",
@@ -23,7 +23,7 @@ function list(calls: UnknownCall[]): void {
       runId,
       startedAt,
       tool,
-      oneLine(JSON.stringify(args) ?? "erased", 80),
+      args ? argumentsLine(args, 80) : "erased",
     ]),
   ]);
   print("\nFind out what happened, then run `remit resolve CALL` with --done, --failed or --retry.");

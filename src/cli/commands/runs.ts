@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { command, numberOption } from "../command.ts";
 import { oneLine, print, printJson, printTable, span } from "../output.ts";
 
@@ -15,11 +16,11 @@ export default command({
     if (options.json) return printJson(runs);
     if (runs.length === 0) return print("No runs yet.");
     printTable([
-      ["RUN", "STATE", "SUBJECT", "CALLS", "ACTIVE", "OBJECTIVE"],
+      ["RUN", "STATE", "FOLDER", "CALLS", "ACTIVE", "OBJECTIVE"],
       ...runs.map((run) => [
         run.id,
         run.state,
-        run.subject,
+        basename(run.workspace),
         String(run.spent.toolCalls),
         `${span(Date.now() - Date.parse(run.activeAt))} ago`,
         oneLine(run.objective, 50),
