@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { build, type OutputOptions } from "rolldown";
 
 /** These, and all that they import statically. */
-const COMMON_PATH = /src\/(?:doors\/hooks\/process|policy\/shell\/walk)\.ts$/;
+const COMMON_PATH = /src\/(?:doors\/hooks\/process|policy\/shell\/walk|store\/sqlite)\.ts$/;
 
 export default async function buildHook(): Promise<string[]> {
   const manifest = JSON.parse(readFileSync("package.json", "utf8"));
