@@ -3,6 +3,7 @@
 import { isJsonObject, type Json, parseJson, textOf } from "../formats/json.ts";
 import { quote } from "../formats/text.ts";
 import { parseTargets } from "../policy/provenance/targets.ts";
+import { UNSPACED } from "../policy/provenance/words.ts";
 import type { Reason } from "../policy/types.ts";
 import type { Reader } from "../store/store.ts";
 import type { Frame } from "./frame.ts";
@@ -49,15 +50,37 @@ interface Needle {
   /** Tested on the stored JSON, to pass over most outputs without parsing them. */
   rough: RegExp;
   exact: RegExp;
+  /** What a find shows, in the words that go before its place. */
+  claim: string;
   found?: Output & { passage: string; sourceId?: Json | undefined };
 }
 
-function needleOf(text: string, spaced = false): Needle {
-  const body = spaced ? [...text].map(RegExp.escape).join("[ ().-]{0,2}") : RegExp.escape(text);
+const LETTER = String.raw`[\p{L}\p{M}\p{N}_]`;
+/** In a script without blanks, an address has no gap around it. */
+const ADDRESS_LETTER = `(?:(?!${UNSPACED.source.slice(0, -1)})${LETTER})`;
+/** What may not stand before and after a value, as it would make it part of a longer token. */
+const EDGES = {
+  name: [
+    String.raw`${LETTER}[.@/+-]?|\d[:,](?=\d)|(?::\/\/|www\.)[^\s"<>)\],]{0,300}`,
+    String.raw`[.@/+-]?${LETTER}|(?<=\d)[:,]\d|:\/\/`,
+  ],
+  email: [`${ADDRESS_LETTER}[.+'-]?`, `[.@-]?${ADDRESS_LETTER}`],
+  url: [`${ADDRESS_LETTER}[.@/+-]?`, `[.@/+%-]?${ADDRESS_LETTER}`],
+  host: [`${ADDRESS_LETTER}[.@/+-]?`, `[.@-]?${ADDRESS_LETTER}`],
+  number: [ADDRESS_LETTER, ADDRESS_LETTER],
+};
+
+function needleOf(text: string, kind: keyof typeof EDGES, claim = "it came from"): Needle {
+  const spaced = kind === "number";
+  const body = spaced ? [...text].map(RegExp.escape).join("[ \u00a0().-]{0,2}") : RegExp.escape(text);
   const longestPlain = text.split(/[^\w.@-]+/).sort((a, b) => b.length - a.length)[0] ?? "";
+  const [before, after] = EDGES[kind];
+  // As when targets are compared, a name of one word heeds letter case: "Mark" did not come from "mark it".
+  const flags = kind === "name" && !text.includes(" ") ? "u" : "iu";
   return {
     rough: new RegExp(spaced ? body : RegExp.escape(longestPlain), "i"),
-    exact: new RegExp(String.raw`(?<![\p{L}\p{N}])${body}(?![\p{L}\p{N}])`, "iu"),
+    exact: new RegExp(`(?=${body})(?<!${before})${body}(?!${after})`, flags),
+    claim,
   };
 }
 
@@ -65,10 +88,17 @@ function needleOf(text: string, spaced = false): Needle {
 function needlesOf(value: string): Needle[] {
   const text = value.slice(0, 500);
   const [target] = parseTargets(text);
-  if (target?.kind === "iban" || target?.kind === "phone") return [needleOf(target.key.replace(/^\w+:/, ""), true)];
-  if (target?.kind !== "url" || !target.host) return [needleOf(text)];
+  if (target?.kind === "iban" || target?.kind === "phone") return [needleOf(target.key.replace(/^\w+:/, ""), "number")];
+  if (target?.kind === "email") return [needleOf(text, "email")];
+  if (target?.kind !== "url") return [needleOf(text, "name")];
+  if (!target.host) return [needleOf(text, "url")];
   const whole = text.replace(/^\w+:\/\/|\/$/g, "");
-  return [...new Set([whole, whole.replace(/\/?[?#].*/, ""), target.host])].map((part) => needleOf(part));
+  const page = whole.replace(/\/?[?#].*/, "");
+  return [
+    needleOf(whole, "url"),
+    ...(page === whole ? [] : [needleOf(page, "url", "the part before its query came from")]),
+    needleOf(target.host, "host", "its host appears in"),
+  ];
 }
 
 function passageIn(value: Json | undefined, pattern: RegExp, key = ""): string | undefined {
@@ -127,14 +157,14 @@ export async function traceReasons(reader: Reader, root: Frame, reasons: Reason[
   }
   const traced = new Map<Reason, Reason>();
   for (const reason of reasons) {
-    const found = byValue.get(reason.value ?? "")?.find((needle) => needle.found)?.found;
+    const { found, claim } = byValue.get(reason.value ?? "")?.find((needle) => needle.found) ?? {};
     if (!found) continue;
     const { callId, tool, passage } = found;
     const source = root.policy.contract.context.sources.find(({ sourceId }) => sourceId === found.sourceId);
     const where = source ? `the source ${quote(source.sourceId)} (${source.provenance})` : `the output of ${tool}`;
     traced.set(reason, {
       ...reason,
-      message: `${reason.message}; it came from ${where}`,
+      message: `${reason.message}; ${claim} ${where}`,
       source: { callId, tool, passage },
     });
   }
