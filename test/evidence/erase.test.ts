@@ -181,3 +181,22 @@ test("retention erases the old runs of a line that lives on", async (t) => {
     [["STORED_RESULT"], "done"],
   );
 });
+
+test("erasing a run deletes the memories that it and its children proposed, and no others", async (t) => {
+  const site = await makeSite(t);
+  const remit = await site.open(permissive({ context: { memoryScopes: ["project"] } }));
+  const propose = (run, text) => run.call({ tool: "memory.propose", args: { text } });
+  const run = await remit.startRun({ runId: "desk" });
+  await propose(run, `${CUSTOMER} likes tea`);
+  await propose(await run.child({}), `Parcels go to ${ADDRESS}`);
+  await propose(await remit.startRun(), "The office closes at five");
+  const [tea] = await remit.memory.list({ query: "tea" });
+  await remit.memory.confirm(tea.id, dana);
+  assert.equal((await remit.memory.list()).length, 3);
+  await remit.erase("desk", dana);
+  assert.deepEqual(
+    (await remit.memory.list()).map(({ text }) => text),
+    ["The office closes at five"],
+  );
+  assert.deepEqual(await stillHeld(site, remit, [CUSTOMER, ADDRESS, "quillfeather", "marmalade"]), []);
+});

@@ -18,6 +18,7 @@ export default command({
   details: [
     "Erases arguments, results and the user's words for good, in the run, its renewals and its children. Receipts stay,",
     "and still verify. A run that is open is ended first, and its changes can no longer be undone.",
+    "Naming a run also deletes the memories that it proposed. Erasing by age leaves them.",
   ].join("\n"),
   async run({ args: [runId], options, open }) {
     const olderThan = options["older-than"];
