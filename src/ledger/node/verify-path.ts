@@ -1,11 +1,12 @@
 // Verifying what is on disk, with threads once there is enough of it.
 import { createReadStream, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { RemitError } from "../../formats/errors.ts";
 import { FILES } from "../manifest.ts";
 import type { VerifyOptions } from "../verify/session.ts";
 import { type Source, sizeOf } from "../verify/source.ts";
 import type { Verification } from "../verify/verify.ts";
+import { refuseWrongFile } from "../verify/wrong-file.ts";
 import { startThreads } from "./threads.ts";
 
 export interface VerifyPathOptions extends Omit<VerifyOptions, "upstream"> {
@@ -37,11 +38,18 @@ const isFile = (path: string) => statSync(path, { throwIfNoEntry: false })?.isFi
 
 /** Verifies an export's folder, or a file of receipts. Certificates beside a file count if a given key signed them. */
 export async function verifyPath(path: string, options: VerifyPathOptions): Promise<Verification> {
+  for (const place of [path, ...(options.upstream ?? [])])
+    if (!isFolder(place)) refuseWrongFile(basename(place), dirname(place));
   const receiptsOf = (place: string) => (isFolder(place) ? join(place, FILES.receipts) : place);
   const upstream = (options.upstream ?? []).map(receiptsOf);
   const beside = [receiptsOf(path), ...upstream].map((file) => join(dirname(file), FILES.certificates)).filter(isFile);
   const certificates = [options.certificates, ...beside.map((file) => readFileSync(file, "utf8"))].join("\n");
   const names = isFolder(path) ? readdirSync(path).filter((name) => isFile(join(path, name))) : undefined;
+  if (names && !Object.values(FILES).some((name) => names.includes(name))) {
+    throw new RemitError("INVALID_INPUT", `the folder ${path} has no file of an export, so nothing was checked`, {
+      hint: `name the folder that holds ${FILES.manifest} and ${FILES.receipts}`,
+    });
+  }
   const receipts = names && !existsSync(receiptsOf(path)) ? "" : sourceOf(receiptsOf(path));
   const threads = sizeOf(receipts) >= THREADS_FROM_BYTES ? startThreads() : undefined;
   try {

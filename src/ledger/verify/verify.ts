@@ -16,6 +16,7 @@ import { type Problem, Refuted, refute } from "./problem.ts";
 import { type Receipt, readReceipts } from "./receipts.ts";
 import { type KeyOptions, Session, trustOf, type VerifyOptions } from "./session.ts";
 import type { Source } from "./source.ts";
+import { refuseWrongFile } from "./wrong-file.ts";
 
 export interface Verification {
   ok: boolean;
@@ -95,9 +96,11 @@ export function verifyExport(files: Record<string, Source>, options: VerifyOptio
 }
 
 /** For files that a person has chosen: one is a file of receipts, and several are an export. */
-export function verify(files: Record<string, Source>, options: VerifyOptions): Promise<Verification> {
-  const [only, ...others] = Object.values(files);
-  return only !== undefined && others.length === 0 ? verifyReceipts(only, options) : verifyExport(files, options);
+export async function verify(files: Record<string, Source>, options: VerifyOptions): Promise<Verification> {
+  const [only, ...others] = Object.entries(files);
+  if (only === undefined || others.length > 0) return verifyExport(files, options);
+  refuseWrongFile(only[0]);
+  return verifyReceipts(only[1], options);
 }
 
 export interface ReceiptOptions extends KeyOptions {

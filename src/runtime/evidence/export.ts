@@ -104,7 +104,7 @@ async function writeRecords({ core, signer, scope, folder, story, options }: Job
       receipts.add(receipt);
       events.add(JSON.stringify(toEvent(record)));
       for (const message of toMessages(signer, record, claims)) messages.add(JSON.stringify(message));
-      table.add(tableRow(record, claims, fields));
+      table.add(tableRow(record, claims, fields, ++count));
       credentials?.add(toCredential(signer, receipt, claims));
       const texts = await payloadsOf(core, record, options.payloads === true);
       for (const side of ["input", "output"] as const) {
@@ -113,7 +113,6 @@ async function writeRecords({ core, signer, scope, folder, story, options }: Job
       story.add(record, claims, texts);
       lastPosition = position;
     }
-    count += page.length;
     options.onProgress?.(count, scope.count);
   }
   if (period?.after) await proofs.add(period.start + scope.count, period.after);

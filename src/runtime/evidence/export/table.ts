@@ -16,7 +16,7 @@ const COLUMNS = [
   "actor_type",
   "authenticated_by",
 ];
-const LAST_COLUMNS = ["jti", "log_position", "policy"];
+const LAST_COLUMNS = ["receipt", "jti", "log_position", "policy"];
 
 /** With the digits of a long number kept. */
 export const claimsOf = (receipt: string): Claims =>
@@ -44,14 +44,15 @@ export function headerRow(fields: readonly string[]): string {
   return [...COLUMNS, ...fields.map((field) => `audit.${field}`), ...LAST_COLUMNS].map(cell).join(",");
 }
 
-export function tableRow(record: LoggedRecord, claims: Claims, fields: readonly string[]): string {
+/** `number` is the receipt's line in receipts.jwt. */
+export function tableRow(record: LoggedRecord, claims: Claims, fields: readonly string[], number: number): string {
   const { runId, type, decision, tool, callId, data, position } = record;
   const { timestamp, subject, protocol_refs } = claims;
   const audit = auditOf(claims);
   return [
     ...[timestamp, runId, type, decision, data.codes.join(" "), tool, callId, subject.id, subject.type, data.via],
     ...fields.map((field) => (Object.hasOwn(audit, field) ? audit[field] : undefined)),
-    ...[data.jti, position, protocol_refs?.remit_policy as string],
+    ...[number, data.jti, position, protocol_refs?.remit_policy as string],
   ]
     .map(cell)
     .join(",");

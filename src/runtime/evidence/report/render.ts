@@ -1,7 +1,7 @@
 // report.html: one page with no script, for a reader who is not a programmer.
 import { plural, visible } from "../../../formats/text.ts";
 import type { Scope } from "../export/scope.ts";
-import type { List, Row, Story } from "./story.ts";
+import { hasNoCriteria, type List, type Row, type Story } from "./story.ts";
 import { STATE_WORDS, WRITE_POLICY_WORDS } from "./words.ts";
 
 /** Markup. Whatever else is put into a template is text, and is escaped. */
@@ -54,21 +54,29 @@ function cutShort({ items, total }: List<unknown>): Part {
   return total > items.length && html`<p class="quiet">${note}</p>`;
 }
 
+/** What joins the rows of one call across the tables, and each row to the other files. */
+const whereFrom = (receipt: Row["receipt"], callId: Row["callId"], runId: string | false) =>
+  [receipt && `Receipt ${receipt}`, callId && `Call ${callId}`, runId && `Run ${runId}`].flatMap((line) => line || []);
+
 function table(list: List<Row>, lastHeading: string, none: string, namesRuns: boolean): Html {
   if (list.total === 0) return html`<p>${none}</p>`;
   const hasPeople = list.items.some(({ who }) => who);
   const rows = list.items.map(
-    ({ time, runId, what, details, who = [], said }) =>
-      html`<tr><td>${time ? when(time) : "At the end"}${namesRuns && html`<small>${runId}</small>`}</td>${hasPeople && html`<td>${lines(who)}</td>`}<td>${lines([what, ...details])}</td><td>${lines(said)}</td></tr>\n`,
+    ({ time, runId, receipt, callId, what, details, who = [], said }) =>
+      html`<tr><td>${time ? when(time) : "At the end"}${lines(["", ...whereFrom(receipt, callId, namesRuns && runId)])}</td>${hasPeople && html`<td>${lines(who)}</td>`}<td>${lines([what, ...details])}</td><td>${lines(said)}</td></tr>\n`,
   );
   return html`<table>
 <thead><tr><th>When (UTC)</th>${hasPeople && html`<th>Who</th>`}<th>What</th><th>${lastHeading}</th></tr></thead>
 <tbody>\n${rows}</tbody></table>${cutShort(list)}`;
 }
 
-function runFacts({ doc, contract: { intent, authority, execution } }: Story["runs"]["items"][number]): Html {
+function runFacts({ doc, contract }: Story["runs"]["items"][number]): Html {
+  const { intent, authority, execution } = contract;
   const facts = {
     Task: intent.objective,
+    "Done when": hasNoCriteria(contract)
+      ? "No criterion was set, so nothing checked whether the task was done"
+      : intent.successCriteria.join("\n"),
     "Asked by": intent.requestedBy ?? (doc.parentId ? `The agent of run ${doc.parentId}` : "No name was recorded"),
     "On behalf of": doc.principal,
     Agent: authority.subject,
@@ -119,6 +127,8 @@ export function renderReport(story: Story, { scope, exportedAt, related, rootKid
     tile("uncertain", story.uncertain.total, "uncertain"),
   ]}</nav>
 ${!story.hasPayloads && html`<p class="quiet">${withheld}</p>`}
+<p class="quiet">One action can be in several tables: it was approved, it ran, and it changed something. Its rows name the
+same call. A receipt's number is its line in receipts.jwt, and is also in receipts.csv.</p>
 <h2 id="asked">Who asked</h2>
 ${story.runs.total === 0 ? html`<p>No agent was active.</p>` : story.runs.items.map(runFacts)}${cutShort(story.runs)}
 ${related.length > 0 && html`<p>Work went on in other runs, which are not in this export: ${related.join(", ")}.</p>`}
@@ -132,6 +142,9 @@ ${section("uncertain", "What is uncertain", story.uncertain, "Why", "Nothing was
 <p>This page proves nothing by itself. Get the operator's public key by a route that you trust, not from this folder, and
 have someone run <code>remit verify FOLDER --key KEY</code> on the folder that holds it. That fails if this page, or any
 receipt, was changed or removed.</p>
+<p>The command <code>remit</code> comes with the package <code>remit-runtime</code>, and needs Node.js 24 or later. Get the
+package by a route that you trust too, install it with <code>npm install</code>, and put <code>npx</code> before the command.
+Checking needs no account and no network.</p>
 <p class="quiet">It covers only what passed through Remit. Root key ${rootKid}; log ${head.origin}, ${number(head.size)} entries long.</p>
 </main></body>
 </html>`.text;

@@ -18,6 +18,9 @@ export interface Payloads {
 export interface Row {
   time?: string;
   runId: string;
+  /** Counted from 1, as `remit verify` and receipts.csv count. */
+  receipt?: number;
+  callId?: string | null;
   /** The tool, or whatever else the row is about. */
   what: string;
   details: string[];
@@ -61,6 +64,13 @@ function filesChanged(changes: Json | undefined): string[] {
   return counts.map(([how, count]) => `${plural(Number(count), "file")} ${how}`);
 }
 
+/** A run with no criteria has its objective as the one, which nobody asked to have checked. */
+export function hasNoCriteria({ intent, evidence }: Contract): boolean {
+  return intent.successCriteria.length === 1 && evidence.unresolvedUncertainty.includes(objectiveUnchecked(intent));
+}
+
+const objectiveUnchecked = ({ objective }: Contract["intent"]) => `Success criterion not checked: ${objective}`;
+
 export class Story {
   readonly hasPayloads: boolean;
   readonly runs = new List<{ doc: RunDoc; contract: Contract }>();
@@ -75,6 +85,9 @@ export class Story {
   readonly #args = new Recent<string[]>(1000);
   /** Questions with no answer so far, and calls with no known outcome. */
   readonly #open = new Map<string, Row>();
+  /** Rejections by their calls. A call that comes again and is told of its rejection is no second refusal. */
+  readonly #rejected = new Recent<{ row: Row; retries: number }>(10_000);
+  #receipts = 0;
 
   constructor(hasPayloads: boolean) {
     this.hasPayloads = hasPayloads;
@@ -92,9 +105,12 @@ export class Story {
     const call = `${runId}\n${callId}`;
     const question = String(data.approvalId ?? call);
     const details = tool === null ? [] : this.#details(record, claims, payloads);
+    const receipt = ++this.#receipts;
     const row = (said: string[], what = tool ?? "The run"): Row => ({
       time: claims.timestamp,
       runId,
+      receipt,
+      callId,
       what,
       details,
       said,
@@ -111,8 +127,14 @@ export class Story {
 
     if (type === "UserInputRecorded" && payloads.input) {
       this.words.add(() => row([short(textOf(payloadValue(payloads.input).text as Json))], "The user said"));
-    } else if (type === "ActionDenied") this.refused.add(() => row(reasons()));
-    else if (type === "ApprovalRequested") {
+    } else if (type === "ActionDenied") {
+      const rejection = data.codes.includes("REJECTED") ? this.#rejected.get(call) : undefined;
+      if (!rejection) this.refused.add(() => row(reasons()));
+      else {
+        const times = plural(++rejection.retries, "more time");
+        rejection.row.said[1] = `The agent tried ${times} and was told so, last in receipt ${receipt}`;
+      }
+    } else if (type === "ApprovalRequested") {
       const asked = data.approvalId ? "It was waiting for a person's answer" : "The agent's host was to ask its user";
       this.#open.set(question, row([asked, ...reasons()]));
     } else if (type === "ApprovalAnswered" || type === "ApprovalClosed") {
@@ -125,7 +147,9 @@ export class Story {
       const refusal = isPerson
         ? `${claims.subject.id} rejected it`
         : `It was never approved and run: the question was ${data.status}`;
-      this.refused.add(() => row([refusal]));
+      const refused = row([refusal]);
+      this.refused.add(() => refused);
+      if (isPerson) this.#rejected.set(call, { row: refused, retries: 0 });
     } else if (type === "ActionAllowed")
       this.#open.set(call, row(["It was allowed to begin, and no outcome is recorded"]));
     else if (type === "ActionSettled" || type === "ActionResolved") {
@@ -166,9 +190,10 @@ export class Story {
         said: ["Left by the run"],
       }));
     // Unknown outcomes have rows of their own, with their details.
+    const implied = hasNoCriteria(contract) && objectiveUnchecked(contract.intent);
     const notes = doc.erased
       ? ["Its contents have been erased. The receipts still show what happened"]
-      : unresolvedUncertainty.filter((note) => !note.startsWith("Outcome unknown"));
+      : unresolvedUncertainty.filter((note) => note !== implied && !note.startsWith("Outcome unknown"));
     for (const note of notes) this.uncertain.add(() => ({ runId, what: "The run", details: [], said: [short(note)] }));
   }
 
