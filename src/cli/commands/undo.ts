@@ -7,6 +7,12 @@ import { BY_OPTION, command, personAt } from "../command.ts";
 import { CONFIRM_OPTIONS, changeLines, confirmed, keptLines, printDiffs, printList } from "../file-changes.ts";
 import { print, printJson } from "../output.ts";
 
+/** One line stands for all that lies in a `.git`. */
+function withGitFolded(files: Undo["files"]): Undo["files"] {
+  const groups = Map.groupBy(files, ({ path }) => path.replace(/((?:^|\/)\.git\/).*/s, "$1"));
+  return [...groups].flatMap(([path, group]) => group.slice(0, 1).map((file) => ({ ...file, path })));
+}
+
 function show({ files, kept, compensations, cannotUndo }: Undo): void {
   printList(
     "Compensations",
@@ -16,7 +22,10 @@ function show({ files, kept, compensations, cannotUndo }: Undo): void {
     }),
     true,
   );
-  printList("Files", changeLines(files, { added: "bring back", modified: "restore", deleted: "remove" }));
+  printList(
+    "Files",
+    changeLines(withGitFolded(files), { added: "bring back", modified: "restore", deleted: "remove" }),
+  );
   if (files.some(({ inferred }) => inferred))
     print("  ~ changed while one of the run's commands ran; an edit of yours at that time looks the same");
   printList("Kept as they are", keptLines(kept));

@@ -2,13 +2,14 @@
 import { RANK } from "../../config/effects.ts";
 import { messageOf, RemitError } from "../../formats/errors.ts";
 import { quote } from "../../formats/text.ts";
+import { movedHead } from "../../tools/workspace/git-head.ts";
 import { noteChanges, type Step, stepById } from "../../tools/workspace/steps.ts";
 import type { Vault } from "../../tools/workspace/vault.ts";
 import { type CallRow, readCalls } from "../calls.ts";
 import type { Seat } from "../seat.ts";
 import { checkpointOf, isStaged } from "./checkpoints.ts";
 import { argumentsFor, type Compensation, mayRun, statusOf } from "./compensations.ts";
-import { runAndDescendants } from "./place.ts";
+import { runAndDescendants, withVault } from "./place.ts";
 
 export interface Scope {
   runIds: string[];
@@ -80,7 +81,8 @@ function whatLasts(call: CallRow, stepIds: Set<string>): string | undefined {
 }
 
 /** The compensations that are still to run, the latest call's first; and what nothing can take back. */
-export async function beyondFiles(seat: Seat, { calls }: Scope, stepIds: Set<string>) {
+export async function beyondFiles(seat: Seat, { calls }: Scope, steps: Step[]) {
+  const stepIds = new Set(steps.map(({ id }) => id));
   const compensations: { call: CallRow; planned: Compensation }[] = [];
   const lasting: Lasting[] = [];
   for (const call of calls.toReversed()) {
@@ -104,5 +106,8 @@ export async function beyondFiles(seat: Seat, { calls }: Scope, stepIds: Set<str
       }
     }
   }
+  const first = steps.filter(({ scans }) => scans).sort((a, b) => a.begun - b.begun)[0];
+  const moved = first && (await withVault(seat, (vault) => movedHead(vault, first.id)));
+  if (moved) lasting.push({ callId: first.call_id ?? "", tool: "git", message: moved });
   return { compensations, lasting };
 }

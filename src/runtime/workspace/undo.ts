@@ -74,7 +74,7 @@ export async function previewUndo(seat: Seat, options: PreviewUndoOptions = {}):
     });
   }
   if (options.redo) return undo;
-  const { compensations, lasting } = await beyondFiles(seat, scope, new Set(steps.map(({ id }) => id)));
+  const { compensations, lasting } = await beyondFiles(seat, scope, steps);
   return { ...undo, compensations: compensations.map(({ planned }) => planned), cannotUndo: lasting };
 }
 
@@ -145,7 +145,7 @@ async function undoScope(seat: Seat, scope: Scope, options: Partial<UndoOptions>
   const findSteps = (vault: Vault) => (options.redo ? latestUndo(vault, runId) : stepsOf(vault, scope));
   if (!options.redo) {
     const steps = hasVault(seat) ? await withVault(seat, findSteps) : [];
-    const { compensations, lasting } = await beyondFiles(seat, scope, new Set(steps.map(({ id }) => id)));
+    const { compensations, lasting } = await beyondFiles(seat, scope, steps);
     undo.cannotUndo = lasting;
     for (const { call, planned } of compensations) {
       const run = Object.hasOwn(options.tools ?? {}, planned.tool) ? options.tools?.[planned.tool] : undefined;

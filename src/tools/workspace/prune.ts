@@ -26,6 +26,7 @@ function bytesUsed(vault: Vault): number {
 }
 
 function collectGarbage(vault: Vault): void {
+  vault.run("DELETE FROM facts WHERE name LIKE 'head:%' AND substr(name, 6) NOT IN (SELECT id FROM steps)");
   vault.run("DELETE FROM changes WHERE step NOT IN (SELECT id FROM steps)");
   vault.run(
     "DELETE FROM deltas WHERE at < coalesce((SELECT min(begun) FROM steps WHERE ended IS NULL AND scans = 1), 1e99)",

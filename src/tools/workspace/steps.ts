@@ -5,6 +5,7 @@ import { quote } from "../../formats/text.ts";
 import { randomHex } from "../../ledger/hash.ts";
 import { breathe, walk } from "./disk.ts";
 import { Git } from "./git.ts";
+import { noteHead } from "./git-head.ts";
 import { makeRoom, tidy } from "./prune.ts";
 import { isBelow, parentOf, type RawPath, shownPath, statsOf } from "./raw-path.ts";
 import { type Delta, scanWorkspace } from "./scan.ts";
@@ -122,6 +123,7 @@ export async function beginStep(
     await vault.pause();
   }
   insertStep(vault, { ...step, kind: "call" }, scans, roots);
+  if (scans) noteHead(vault, step.id);
   const query = "INSERT INTO changes (step, path, old, new, named) VALUES (?, ?, ?, ?, 1)";
   for (const [path, version] of versions) vault.run(query, step.id, path, version, version);
 }
