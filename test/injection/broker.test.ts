@@ -176,6 +176,38 @@ test("a table as a spreadsheet saves it reads like a clean one, or is refused wi
     assert.match((await sum(content)).message, cause);
 });
 
+test("totals and subtotals are no records, and a record that is only named like one stays", async (t) => {
+  const sources = [source("t", "t.csv"), source("book", "t.xlsx")];
+  const { site, query } = await broker(t, { "t.xlsx": "PK" }, sources, { limits: { repeats: 100 } });
+  const sum = (lines, more) => {
+    site.write("t.csv", lines.replaceAll("|", "\n"));
+    return query("t", "aggregate", { operation: "sum", column: "fare", ...more });
+  };
+  const head = "trip,port,fare|";
+  for (const lines of [
+    `${head}T1,Oslo,100|T2,Oslo,300|,Oslo Total,400|T3,Kiel,80|,Kiel Total,80|,Grand Total,480`,
+    `${head}T1,Oslo,100|T2,Oslo,300|Subtotal,,400|T3,Kiel,80|Subtotal,,80|Total,,480`,
+    `${head}T1,Oslo,100|,Oslo Total,100|T2,Moss,300|,Moss Total,300|,Norway Total,400|T3,Kiel,80`,
+    `${head}Total,,480|T1,Oslo,100|T2,Oslo,300|T3,Kiel,80`,
+    `${head}T1,Oslo,100|T2,Oslo,300|T3,Kiel,80|,,480`,
+    `${head}T1,Oslo,100|T2,Oslo,300|T3,Kiel,80|Total,3 trips,480`,
+    `${head}T1,Oslo,100|T2,Oslo,300|,,80`,
+    `${head}T1,Oslo,100|T2,Oslo,300|Total,Brest,80`,
+    "port,fare|Oslo,100|Oslo,300|Oslo Total,400|Kiel,80|Kiel Total,80|Grand Total,480",
+    "item,count,fare|Soap,1,100|Comb,1,100|Colgate Total,2,80|Total,1,200|Cup,1,0",
+    "item,fare|Soap,240|Colgate Total,240",
+    "trip;port;fare|T1;Oslo;1.000,50 €|T2;Oslo;-520,50 €|;Oslo Ergebnis;480,00 €|T3;Kiel;-   €|;Gesamtergebnis;480,00 €",
+    `${head}T1,Oslo," $1,480.00 "|T2,Oslo," $(1,000.00)"|T3,Kiel, $-   `,
+    "trip;fare|T1;1 000,50 kr.|T2;-520,50 kr.",
+  ])
+    assert.equal((await sum(lines)).value, 480, lines);
+  assert.match((await sum(`${head}T1,Oslo,100|T2,Oslo,300|,Oslo Total,200`)).message, /row 3 looks like a total/);
+  const mixed = `${head}T1,Oslo,$100|T2,Kiel,€300`;
+  assert.match((await sum(mixed)).message, /mixes currencies/);
+  assert.equal((await sum(mixed, where("port", "Kiel"))).value, 300);
+  assert.match((await query("book", "schema")).message, /save the sheet as "CSV UTF-8"/);
+});
+
 test("a sensitive table answers in five shapes, and none holds a value or an exact figure", async (t) => {
   const { site, remit, read, query } = await broker(t, { "s.csv": csv(STAFF) }, [secret("s", "s.csv")]);
   const answers = [

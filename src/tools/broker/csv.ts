@@ -1,10 +1,10 @@
-// Reads a table as a spreadsheet saves it: any usual separator, a title above the header, empty rows, a row of totals.
+// Reads a table as a spreadsheet saves it: any usual separator, a title above the header, empty rows, rows of totals.
 import { parse } from "csv-parse/sync";
 import { type Cell, checkSize, kindOf, type Table, unreadable } from "./table.ts";
+import { withoutTotals } from "./totals.ts";
 
 const SEPARATORS = [",", ";", "\t", "|"];
 const PROBED_ROWS = 60;
-const TOTALS = /^(?:grand |sub)?(?:totals?|sum|summe|gesamt)\s*:?$/i;
 
 function records(text: string, delimiter: string, to?: number): string[][] {
   const options = { relax_column_count: true, relax_quotes: true, ltrim: delimiter !== "\t", skip_empty_lines: true };
@@ -89,21 +89,12 @@ export function readCsv(whole: string): Table {
   const body = found
     .slice(start + 1)
     .filter((record) => record[0] !== found[start]?.[0] || record.join() !== found[start]?.join());
-  // Notes and totals below the data are not records.
+  // Notes below the data are not records.
   while (
     header.length > 2 &&
     body.length > 0 &&
     filled(body.at(-1) as string[]) === 1 &&
     isNote(body.at(-1) as string[])
-  )
-    body.pop();
-  if (
-    TOTALS.test(
-      body
-        .at(-1)
-        ?.find((cell) => cell.trim() !== "")
-        ?.trim() ?? "",
-    )
   )
     body.pop();
   checkSize(body.length, header.length);
@@ -123,7 +114,7 @@ export function readCsv(whole: string): Table {
     columns.push(columns.includes(name) ? `${name} (${column + 1})` : name);
   }
   const rows = body.map((record) => used.map((column): Cell => cellOf(record[column])));
-  return { columns, rows, decimal: separator === "," ? "." : undefined };
+  return { columns, rows: withoutTotals(rows), decimal: separator === "," ? "." : undefined };
 }
 
 const isNote = (record: string[]) => /^(?:#|```|.*\S\s+\S+\s+\S|\S+:\s)/.test(record.join("").trim().slice(0, 200));

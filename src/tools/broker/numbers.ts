@@ -1,9 +1,9 @@
 // Numbers as spreadsheets write them: with a currency, in brackets, with either decimal mark.
-import { type Cell, isBlank, kindOf, type Table, unreadable } from "./table.ts";
+import { type Cell, isBlank, kindOf, type Table, UNIT, unreadable } from "./table.ts";
 
 export type DecimalMark = "." | ",";
 
-const digitsOf = (text: string) => text.replace(/[eE][-+]?\d+|[^\d.,]/g, "");
+const digitsOf = (text: string) => text.replace(/kr\.|[eE][-+]?\d+|[^\d.,]/g, "");
 
 /** The decimal mark that one number shows. `1,234` shows none: it is `open`. */
 function markOf(text: string): DecimalMark | "open" | undefined {
@@ -15,12 +15,24 @@ function markOf(text: string): DecimalMark | "open" | undefined {
   return /^[1-9]\d{0,2}[.,]\d{3}$/.test(digits) && !/\d['’\s]\d|\d[eE][-+\d]/.test(text) ? "open" : last;
 }
 
-function numberOf(text: string, mark: DecimalMark): number {
+export function numberOf(text: string, mark: DecimalMark): number {
   const digits = digitsOf(text)
     .replaceAll(mark === "." ? "," : ".", "")
     .replace(",", ".");
   const exponent = /\d([eE][-+]?\d+)/.exec(text)?.[1] ?? "";
   return (/^\D*[-−(]|-$/.test(text) ? -1 : 1) * Number(digits + exponent);
+}
+
+/** Dollars and euros have no sum. */
+export function checkOneUnit({ rows }: Table, column: number, chosen: Iterable<number>): void {
+  let first: string | undefined;
+  for (const row of chosen) {
+    const cell = rows[row]?.[column];
+    const unit = typeof cell === "string" && !isBlank(cell) ? UNIT.exec(cell)?.[0] : undefined;
+    first ??= unit;
+    if (unit !== undefined && unit !== first)
+      throw unreadable("the column mixes currencies or units", "give each its own column, or convert them to one");
+  }
 }
 
 /**

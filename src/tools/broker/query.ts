@@ -2,7 +2,7 @@
 import { RemitError } from "../../formats/errors.ts";
 import type { JsonObject } from "../../formats/json.ts";
 import { nearest, quote } from "../../formats/text.ts";
-import { type DecimalMark, numbersOf } from "./numbers.ts";
+import { checkOneUnit, type DecimalMark, numbersOf } from "./numbers.ts";
 import { columnIndex, columnKind, plain, type Table } from "./table.ts";
 
 export interface Query {
@@ -60,7 +60,9 @@ export function answerOpenly(table: Table, query: Query, decimal: DecimalMark | 
   if (shape === "presence") return { shape, present: rows.length > 0 };
   if (shape === "aggregate") {
     if (operation === "count") return { shape, operation, value: rows.length };
-    const numbers = numbersOf(table, findColumn(table, query.column), decimal, false);
+    const column = findColumn(table, query.column);
+    const numbers = numbersOf(table, column, decimal, false);
+    checkOneUnit(table, column, rows);
     return { shape, operation, value: total(numbers, rows, operation).value };
   }
   const page = rows.slice(offset, offset + (query.limit ?? (shape === "sample" ? SAMPLE_ROWS : ROWS_DEFAULT)));

@@ -111,6 +111,8 @@ export interface TableFile {
 export function readTable({ path, bytes, table, hasLog, sensitive }: TableFile): Table {
   const format = formatOf(path);
   if (format === "sqlite") return readSqlite(bytes, table, hasLog ? path : undefined);
+  if (/\.(?:xls[xmb]?|ods|numbers)$/i.test(path))
+    throw unreadable("a spreadsheet's own format is not read", 'save the sheet as "CSV UTF-8", and name that file');
   if (format === undefined)
     throw unreadable("it is not a CSV, JSON Lines or SQLite table", "read a document with context.read");
   return format === "csv" ? readCsv(textFrom(bytes)) : readJsonLines(textFrom(bytes), sensitive);

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { JsonObject } from "../../formats/json.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
 import { maskOf } from "../../policy/data-classes/masks.ts";
-import { type DecimalMark, numbersOf } from "./numbers.ts";
+import { checkOneUnit, type DecimalMark, numbersOf } from "./numbers.ts";
 import { type Query, rowsWhere, SAMPLE_ROWS, schemaOf, total, valueKey } from "./query.ts";
 import { columnIndex, columnKind, plain, type Table } from "./table.ts";
 
@@ -91,8 +91,11 @@ export class SensitiveTable {
   }
 
   #numbersOf(column: number): (number | null)[] {
-    if (!this.#numbers.has(column))
+    if (!this.#numbers.has(column)) {
+      // Over the whole column: a refusal that depended on the chosen rows would tell of them.
+      checkOneUnit(this.#table, column, this.#table.rows.keys());
       this.#numbers.set(column, numbersOf(this.#table, column, this.#terms.decimal, true));
+    }
     return this.#numbers.get(column) as (number | null)[];
   }
 

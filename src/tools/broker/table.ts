@@ -39,8 +39,12 @@ export function columnIndex({ columns }: Table, name: string): number {
 
 export type Kind = "number" | "date" | "boolean" | "email" | "text";
 
-const NUMBER =
-  /^[-+−(]?\s?(?:\p{Sc}|[A-Z]{3} )?\s?[-−]?(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][-+]?\d+)?\s?(?:\p{Sc}|[A-Z]{3}|%)?[-)]?$/u;
+const SIGN = String.raw`[A-Z]{0,2}\p{Sc}|kr\.?|zł|Kč|Ft`;
+/** A number's currency, or its per cent sign. */
+export const UNIT = new RegExp(`${SIGN}|[A-Z]{3}|%`, "u");
+const AMOUNT = String.raw`[-+−(]?\s?(?:${SIGN}|[A-Z]{3} )?\s*[-−(]?(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][-+]?\d+)?\s?(?:${UNIT.source})?[-)]?`;
+/** The accounting format writes zero as a dash beside the currency. */
+const NUMBER = new RegExp(String.raw`^(?:${AMOUNT}|(?:${SIGN})\s*-|-\s*(?:${SIGN}))$`, "u");
 const DATE =
   /^(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})(?:[T ]\d.*)?$/i;
 
