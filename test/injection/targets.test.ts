@@ -42,6 +42,12 @@ test("an e-mail address matches in any usual spelling, and a look-alike or a sub
   ]);
 });
 
+test("a name of several words matches in any letter case of any alphabet, and a look-alike does not", async (t) => {
+  const { verdict } = await exposedDesk(t, { objective: "Book the Hôtel Kléber or отель Москва" });
+  expect(verdict, "allow", "book", "hotel", ["HÔTEL KLÉBER", "hôtel kléber", "Отель Москва"]);
+  expect(verdict, "step_up", "book", "hotel", ["Hotel Kleber", "Hôtel \u212aléber", "Ho\u0302tel Kléber"]);
+});
+
 test("a vouched URL covers that URL, not its host", async (t) => {
   const { verdict } = await exposedDesk(t, {
     objective: "Read https://docs.test/a?x=1#top, www.news.test and notes.md.",

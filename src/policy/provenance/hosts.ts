@@ -26,6 +26,13 @@ export const isAscii = (text: string): boolean => !/[^\0-\x7f]/.test(text);
 export const foldCase = (text: string): string =>
   isAscii(text) ? text.toLowerCase() : text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 
+/** Folds every capital that its small letter leads back to, which leaves out the Kelvin sign and its like. */
+export const foldLetters = (text: string): string =>
+  foldCase(text).replace(/[\xc0-\u1fff]/g, (capital) => {
+    const small = capital.toLowerCase();
+    return small.toUpperCase() === capital ? small : capital;
+  });
+
 /** A host in lower-case ASCII. Undefined for a spelling that only some programs would map to one, such as full width. */
 export function plainHost(given: string): string | undefined {
   const name = given.endsWith(".") ? given.slice(0, -1) : given;

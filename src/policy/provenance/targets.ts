@@ -1,6 +1,6 @@
 // Reads what a call gives as a target, so that each value is compared as its own kind is.
 import { isIban } from "../data-classes/iban.ts";
-import { foldCase, isAscii, isCommonEnding, isFileEnding, plainHost } from "./hosts.ts";
+import { foldCase, foldLetters, isAscii, isCommonEnding, isFileEnding, plainHost } from "./hosts.ts";
 
 export interface Target {
   /** `name` is anything else: an id, a user, a channel, a title. */
@@ -69,7 +69,7 @@ export function nameTarget(given: string): Target {
   return {
     kind: "name",
     given,
-    key: `name:${given.includes(" ") ? foldCase(given) : given.replace(/^#(?=[A-Za-z])/, "")}`,
+    key: `name:${given.includes(" ") ? foldLetters(given) : given.replace(/^#(?=[A-Za-z])/, "")}`,
   };
 }
 
