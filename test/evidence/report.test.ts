@@ -48,6 +48,8 @@ test("only a criterion that somebody set counts as uncertain", async (t) => {
     const report = (await exported(site, remit, { runId: run.id }))["report.html"];
     assert.equal(tile(report, "uncertain"), successCriteria ? 1 : 0);
     assert.equal(report.includes("No criterion was set"), !successCriteria);
+    await remit.erase(run.id, { by: "dana" });
+    assert.doesNotMatch((await exported(site, remit, { runId: run.id }))["report.html"], /Done when/);
   }
 });
 

@@ -72,11 +72,12 @@ function table(list: List<Row>, lastHeading: string, none: string, namesRuns: bo
 
 function runFacts({ doc, contract }: Story["runs"]["items"][number]): Html {
   const { intent, authority, execution } = contract;
+  const criteria = hasNoCriteria(contract)
+    ? "No criterion was set, so nothing checked whether the task was done"
+    : intent.successCriteria.join("\n");
   const facts = {
     Task: intent.objective,
-    "Done when": hasNoCriteria(contract)
-      ? "No criterion was set, so nothing checked whether the task was done"
-      : intent.successCriteria.join("\n"),
+    "Done when": doc.erased ? undefined : criteria,
     "Asked by": intent.requestedBy ?? (doc.parentId ? `The agent of run ${doc.parentId}` : "No name was recorded"),
     "On behalf of": doc.principal,
     Agent: authority.subject,
