@@ -83,6 +83,10 @@ export function signerOf(text: string): Signer {
     if (key.asymmetricKeyType !== "ed25519") throw new Error(`its type is ${key.asymmetricKeyType}`);
     return new Signer(key);
   } catch (error) {
+    if (text.includes("BEGIN PUBLIC KEY") && !text.includes("PRIVATE KEY")) {
+      const hint = "name the private key's file; `remit keys export` prints only the public half, for auditors";
+      throw keyUnavailable("this is a public key, which cannot sign", hint);
+    }
     const hint = "give an unencrypted Ed25519 private key as PEM; `remit keys create --out FILE` makes one";
     throw keyUnavailable(`the signing key cannot be used: ${messageOf(error)}`, hint);
   }

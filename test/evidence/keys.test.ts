@@ -177,3 +177,13 @@ test("nodes on PostgreSQL sign with certified keys, and stop when theirs is revo
   assert.ok(!JSON.stringify(await nodes[0].core.store.all("SELECT * FROM settings")).includes(secret));
   await Promise.all(nodes.map((node) => node.close()));
 });
+
+test("a public key given as the root is named as such", inHome, async (t) => {
+  const site = await makeSite(t);
+  const remit = await site.open(config);
+  await remit.startRun();
+  site.write("root.pem", (await remit.keys.export()).pem);
+  const { code, stderr } = await site.cli(["keys", "rotate", "--root", "root.pem"]);
+  assert.notEqual(code, 0);
+  assert.match(stderr, /a public key, which cannot sign/);
+});
