@@ -30,26 +30,26 @@ async function assertMasks(shown, name, cases) {
 
 test("secrets are known by their prefix or their name", async (t) => {
   const { shown } = await prohibiting(t, ["production-secrets"]);
-  assert.deepEqual(await shown({ name: "API_KEY", value: "abcd1234" }), { name: "API_KEY", value: mask("secrets") });
+  assert.deepEqual(await shown({ name: "API_KEY", value: "kx7vRq2m" }), { name: "API_KEY", value: mask("secrets") });
   const pem = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" }).trim();
   await assertMasks(shown, "secrets", [
     `use «${GITHUB}».`,
     `${"long ".repeat(5000)}«${GITHUB}» «ya29.${letters(40)}»`,
     `line\\n«${GITHUB}»`,
-    `«AKIA${"IOSFODNN7EXAMPLE"}», aws_secret_access_key = «wJalrXUtnFEMI/K7MDENG/bPxRfiCY${"EXAMPLEKEY"}»`,
+    `«AKIA${"IOSFODNN7QK2ZRWB"}», aws_secret_access_key = «wJalrXUtnFEMI/K7MDENG/bPxRfiCY${"Zq81LmVx0T"}»`,
     `«sk-ant-api03-${letters(60)}» «sk-proj-${letters(48)}» «sk_live_${letters(24)}» «xoxb-${"1234567890"}-${letters(24)}»`,
     `«AIza${letters(35)}» «github_pat_11${letters(60)}» «glpat-${letters(20)}» «npm_${letters(36)}» «remit_${noise(32)}»`,
     `jwt «eyJ${letters(20)}.eyJ${letters(40)}.${letters(43)}»`,
     `before\n«${pem}»\nafter`,
     `«${pem.slice(0, 75)}»`,
     `{"key":"«${pem.replaceAll("\n", "\\n")}»"}`,
-    "postgres://app:«s3cr3t»@db.test/app redis://:«p@ss1»@cache.test",
-    "curl -s -u admin:«hunter22» https://a.test; mysql --password «hunter22»; my password is «hunter22».",
-    "<password>«hunter22»</password>\npassword: '«open 5 sesame»'\npassword: «Tr0ub4dor&3»",
-    `- name: DB_PASSWORD\n  value: «hunter22»\nSTRIPE_KEY=«${letters(24)}7»\nCookie: sid=«${letters(24)}7»; x`,
+    "postgres://app:«x9Tq4z»@db.test/app redis://:«q@z7w»@cache.test",
+    "curl -s -u admin:«kx7vRq2m» https://a.test; mysql --password «kx7vRq2m»; my password is «kx7vRq2m».",
+    "<password>«kx7vRq2m»</password>\npassword: '«open 5 sesame»'\npassword: «Tr0ub4dor&3»",
+    `- name: DB_PASSWORD\n  value: «kx7vRq2m»\nSTRIPE_KEY=«${letters(24)}7»\nCookie: sid=«${letters(24)}7»; x`,
     `Authorization: Bearer «${letters(30)}»`,
     `PORT=80\r\nDB_PASSWORD=«correcthorse»\r\nexport API_KEY="«${noise(16, "hex")}»"\nSLACK_TOKEN=«${letters(12)}9»`,
-    "db:\n  password: «hunter2!»\n",
+    "db:\n  password: «kx7vRq2!»\n",
     `{"body":"{\\"client_secret\\":\\"«${letters(24)}»\\"}"}`,
     `https://a.test/?access_token=«${letters(30)}»&page=2`,
   ]);
@@ -177,4 +177,50 @@ test("a value is masked wherever it stands in other text, and masking twice chan
     }),
     { seed: 7, numRuns: 300 },
   );
+});
+
+test("placeholders, defaults and weak values pass in output and arguments, and stay out of the store", async (t) => {
+  const { site, remit, run, shown } = await prohibiting(t, ["secrets"]);
+  for (const text of [
+    'await login({ email: "test@example.com", password: "password123" })',
+    'url="postgres://postgres:postgres@localhost/test"',
+    "DATABASE_URL: postgres://postgres:postgres@db:5432/app",
+    "POSTGRES_PASSWORD=postgres npm test",
+    "amqp://guest:guest@broker.internal.test mysql://shop:shop_pw@127.0.0.1 redis://:sunshine@cache:6379",
+    "MYSQL_ROOT_PASSWORD=rootpassword\nMINIO_SECRET_KEY=minioadmin\nSA_PASSWORD=YourStrong!Passw0rd",
+    'password: "P@ssw0rd!", newPassword: "NewPass456!", oldPassword: "SecurePassword123!", passwd = "hunter2"',
+    'const apiKey = "test-api-key-123"; accessToken: "mock_access_token_1", secret: "s3cr3t-value"',
+    'JWT_SECRET=dev-only-do-not-use-in-production\nAPI_KEY="abcdef1234567890"\nSESSION_SECRET="supersecret"',
+    `OPENAI_API_KEY=sk-${"x".repeat(40)} ghp_${"0".repeat(36)} AKIA${"IOSFODNN7EXAMPLE"}`,
+    "curl -u admin:admin123 localhost:3000 -H 'Authorization: Bearer 1234567890abcdefgh'",
+  ]) {
+    assert.equal(await shown(text), text);
+    assert.equal(run.check({ tool: "note", args: { text } }).decision, "allow", text);
+  }
+  assert.deepEqual(await shown({ password: "password123" }), { password: "password123" });
+  assert.doesNotMatch(await everythingStored(site, remit), /password123/);
+});
+
+test("a strong value is a secret beside a word such as test, and on a development host", async (t) => {
+  const { shown } = await prohibiting(t, ["secrets"]);
+  await assertMasks(shown, "secrets", [
+    `«sk_test_${letters(24)}» API_KEY=«test-${letters(20)}» postgres://postgres:«${letters(16)}»@localhost/test`,
+    "postgres://app:«sunshine»@db.corp.test DB_PASSWORD=«violet-anchor-mule-93»",
+  ]);
+  for (let seed = 0; seed < 300; seed++) {
+    const value = createHash("sha256")
+      .update(`${seed}`)
+      .digest(seed % 2 ? "hex" : "base64url")
+      .slice(0, 15);
+    await assertMasks(shown, "secrets", [`DB_PASSWORD=«k7${value}»`]);
+  }
+});
+
+test("a denial says where the secret is and of what kind, without quoting it", async (t) => {
+  const { run } = await prohibiting(t, ["secrets"]);
+  const told = (args) => run.check({ tool: "note", args }).reasons[0].message;
+  const start = 'The argument "text" holds data of the class secrets';
+  assert.equal(told({ text: 'a\npassword: "test123"\npassword: "kx7vRq2m"' }), `${start}: a password on line 3`);
+  assert.equal(told({ text: [{ new: `a\n${GITHUB}` }] }), `${start}: a token on line 2`);
+  assert.equal(told({ text: "redis://:kx7vRq2m@cache.test" }), `${start}: the password in a URL`);
 });

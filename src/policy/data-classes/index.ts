@@ -9,9 +9,9 @@ import type { Action, Reason } from "../types.ts";
 import { holdsLiterals, literals, readCredential } from "./literals.ts";
 import { Masker } from "./masker.ts";
 import { type Detector, holdsMask } from "./masks.ts";
-import { secrets } from "./secrets.ts";
+import { realSecrets, secrets } from "./secrets.ts";
 
-const BUILT_IN = new Map([["secrets", secrets]]);
+const BUILT_IN = new Map([["secrets", realSecrets]]);
 
 /** Every policy masks secrets in the store. The other classes are loaded only where one is prohibited. */
 async function loadPersonalClasses(): Promise<void> {
@@ -51,9 +51,10 @@ export async function prepareDataClasses(policy: Policy): Promise<void> {
 }
 
 /** A pattern under a built-in class's name adds to that class. */
-function detectorsOf(policy: Policy, name: string): (readonly [string, Detector])[] {
+function detectorsOf(policy: Policy, name: string, forStore = false): (readonly [string, Detector])[] {
   const source = ownPattern(policy, name);
-  const detectors = [BUILT_IN.get(name), source === undefined ? undefined : patterns.get(source)];
+  const builtIn = forStore && name === "secrets" ? secrets : BUILT_IN.get(name);
+  const detectors = [builtIn, source === undefined ? undefined : patterns.get(source)];
   if (name === "secrets") detectors.push(literals);
   const found = detectors.filter((detector) => detector !== undefined);
   if (found.length === 0) throw new RemitError("CONFIG_INVALID", `there is no data class ${quote(name)}`);
@@ -66,7 +67,7 @@ const maskersOf = perPolicy((policy) => {
     new Masker([...classes.flatMap((name) => detectorsOf(policy, name)), ...more]);
   return {
     output: names.includes("secrets") ? masker(names) : masker(names, ["secrets", literals]),
-    stored: masker([...new Set(["secrets", ...names])]),
+    stored: new Masker([...new Set(["secrets", ...names])].flatMap((name) => detectorsOf(policy, name, true))),
     each: names.map((name) => [name, masker([name])] as const),
   };
 });
@@ -93,16 +94,23 @@ function hasMask(value: Json | undefined): boolean {
 export function checkData(policy: Policy, action: Action, reasons: Reason[]): void {
   const { args } = action;
   const holding = (test: (member: Json) => boolean) =>
-    quote(Object.entries(args).find(([name, value]) => test({ [name]: value }))?.[0] ?? "");
+    Object.entries(args).find(([name, value]) => test({ [name]: value }))?.[0] ?? "";
   if (hasMask(args)) {
-    const message = `The argument ${holding(hasMask)} holds a mask, which would replace the real value`;
+    const message = `The argument ${quote(holding(hasMask))} holds a mask, which would replace the real value`;
     const hint = "Change only the parts that were not masked, or leave this step to the user";
     reasons.push(deny("MASKED_VALUE", "context.prohibitedDataClasses", message, { hint }));
   }
   for (const [name, masker] of maskersOf(policy).each) {
     if (masker.mask(args) === args) continue;
-    const message = `The argument ${holding((member) => masker.mask(member) !== member)} holds data of the class ${name}`;
-    reasons.push(deny("PROHIBITED_DATA", "context.prohibitedDataClasses", message, { hint: "Leave that value out" }));
+    const argument = holding((member) => masker.mask(member) !== member);
+    const { kind, line } = masker.locate(args[argument] ?? null, argument);
+    const where = `${kind ? `: ${kind}` : ""}${line ? ` on line ${line}` : ""}`;
+    const message = `The argument ${quote(argument)} holds data of the class ${name}${where}`;
+    const hint =
+      name === "secrets"
+        ? "Read the value from the environment, or use a plain stand-in such as test-password"
+        : "Leave that value out";
+    reasons.push(deny("PROHIBITED_DATA", "context.prohibitedDataClasses", message, { hint }));
   }
   if (policy.contract.context.sources.length > 0 || policy.document.credentials)
     checkClosedFiles(policy, action, reasons);

@@ -100,6 +100,25 @@ export class Masker {
     return entries ? Object.fromEntries(entries) : value;
   }
 
+  /** Says, without quoting it, what the first masked value inside `value` is and on which line of its text it stands. */
+  locate(value: Json, key: string): { kind?: string | undefined; line?: number | undefined } {
+    if (typeof value === "string") {
+      let first: { start: number; kind: string | undefined } | undefined;
+      for (const [, detector] of this.#classes) {
+        detector.scan(value, (start, _end, kind) => {
+          if (!first || start < first.start) first = { start, kind };
+        });
+      }
+      const line = first && value.includes("\n") ? value.slice(0, first.start).split("\n").length : undefined;
+      return { kind: first?.kind, line };
+    }
+    for (const [name, member] of typeof value === "object" ? Object.entries(value ?? {}) : []) {
+      const inner = Array.isArray(value) ? key : name;
+      if (this.mask(member, inner) !== member) return this.locate(member, inner);
+    }
+    return {};
+  }
+
   /** Returns `value` itself if nothing was masked, and shares the parts that did not change. */
   mask(value: Json, key = "", nesting = 0): Json {
     if (typeof value === "string") return this.#text(value, key, nesting);

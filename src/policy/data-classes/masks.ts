@@ -9,8 +9,8 @@ export const maskOf = (dataClass: string): string => `[${WORD}:${dataClass}]`;
 export const holdsMask = (text: string): boolean =>
   text.length > WORD.length && text.includes("-") && MASK_SIGN.test(text);
 
-/** Is told each part of a text that belongs to a data class. */
-export type Found = (start: number, end: number) => void;
+/** Is told each part of a text that belongs to a data class, and what kind of value it is. */
+export type Found = (start: number, end: number, kind?: string) => void;
 
 export interface Detector {
   /** No shorter text can hold a value of the class. */

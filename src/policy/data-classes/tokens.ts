@@ -88,7 +88,7 @@ function signedAt(text: string, index: number, sign: string): [start: number, en
 
 export function scanTokens(text: string, found: Found): void {
   const report = (span: [number, number] | undefined) => {
-    if (span) found(...span);
+    if (span) found(...span, text[span[0]] === "-" ? "a private key" : "a token");
     return span?.[1];
   };
   eachMatch(SIGN, text, (match) => report(signedAt(text, match.index, match[0])));
