@@ -196,3 +196,18 @@ test("a hook blocks when its code is missing or Node is too old, and survives a 
   writeFileSync(cache, "damaged");
   assert.equal((await finished(site.node([HOOK, "codex"]), input)).code, 0);
 });
+
+test("a conversation's first prompt is its run's objective", async (t) => {
+  const site = await makeCodingSite(t);
+  const hook = hookOf(site, "claude-code");
+  for (const text of ["Fix the login form\n", "Now the footer"]) await hook.prompt(text);
+  assert.equal((await (await runOf(site, "claude-code")).summary()).objective, "Fix the login form");
+});
+
+test("a question gives one reason for each part that asks", async (t) => {
+  const hook = hookOf(await makeCodingSite(t), "claude-code");
+  const asked = async (command) => (await hook.shell(command)).body.hookSpecificOutput.permissionDecisionReason;
+  for (const command of ["git restore src/app.ts", "git push", "curl -d a=1 https://a.example/x"])
+    assert.match(await asked(command), /^Remit asks: .* is tagged .*$/);
+  assert.match(await asked("git push; curl https://a.example/y"), /tagged push.*\n.*a\.example\/y/);
+});

@@ -148,3 +148,21 @@ test("Claude Code can be pointed at a running service, which doctor then tries",
   const { code, stdout } = await site.cli(["doctor"], { env: { REMIT_TOKEN: token } });
   assert.equal(code, 0, stdout);
 });
+
+test("a settings file that Remit made is kept out of git until it is uninstalled", async (t) => {
+  const site = await makeCodingSite(t, { ".codex/hooks.json": "{}" });
+  const before = site.read(".git/info/exclude");
+  for (const host of ["claude-code", "codex", "claude-code"]) await succeeds(site, "install", host);
+  const untracked = site.git("status", "--porcelain", "-uall");
+  assert.doesNotMatch(untracked, /settings\.local/);
+  assert.match(untracked, /\.codex\/hooks\.json/);
+  await succeeds(site, "uninstall", "claude-code");
+  assert.equal(site.read(".git/info/exclude"), before);
+});
+
+test("doctor's runs say what they are, and end", async (t) => {
+  const site = await makeCodingSite(t);
+  await succeeds(site, "install", "claude-code");
+  await succeeds(site, "doctor");
+  assert.match(await succeeds(site, "runs"), /terminated.*remit doctor: try the claude-code hook/);
+});

@@ -4,6 +4,7 @@ import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../f
 import { nearest, quote } from "../../formats/text.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
 import { explain } from "../../policy/reasons.ts";
+import type { Reason } from "../../policy/types.ts";
 import type { Remit } from "../../runtime/remit.ts";
 import type { Run } from "../../runtime/run.ts";
 import { type Answer, asText, badEvent, HOST_NAMES, type Host, type HostEvent, type HostName } from "./host.ts";
@@ -49,9 +50,29 @@ export function runIdOf(host: HostName, session: string): string {
   return `${host}-${/^[\w.-]{1,80}$/.test(session) ? session : sha256Hex(session).slice(0, 32)}`;
 }
 
+/** A command that always asks needs no second reason from what the run has read, unless that names something else. */
+function withoutEchoes(reasons: readonly Reason[]): Reason[] {
+  const asked = reasons.flatMap(({ code, value }) => (code === "APPROVAL_REQUIRED" && value ? [value] : []));
+  const names = (command: string, value: string) =>
+    command.includes(value) || (value === "origin" && /\bpush\b/.test(command));
+  return reasons.filter(
+    ({ code, value }) =>
+      !(/^(?:NO|UNVOUCHED)_TARGET$/.test(code) && value && asked.some((command) => names(command, value))),
+  );
+}
+
+/** How the sessions of `remit doctor` start. */
+export const DOCTOR_SESSION = "doctor-";
+
+/** What tells a new run from the others. A conversation that starts with a call gets the config's objective. */
+function objectiveOf(host: HostName, event: Exclude<HostEvent, { kind: "ignored" }>): string | undefined {
+  if (event.kind === "prompt") return event.text.trim() || undefined;
+  return event.session.startsWith(DOCTOR_SESSION) ? `remit doctor: try the ${host} hook` : undefined;
+}
+
 async function admit(run: Run, { call, canAsk }: Extract<HostEvent, { kind: "before" }>): Promise<Answer> {
   const result = await run.admit(call, { host: { id: call.id, canAsk } });
-  const why = explain(result.reasons);
+  const why = explain(withoutEchoes(result.reasons));
   const deny = (message: string): Answer => ({ kind: "deny", message });
   switch (result.status) {
     case "admitted":
@@ -88,7 +109,7 @@ async function answerEvent(source: RunSource, host: HostName, event: HostEvent, 
   const opened = typeof source === "function" ? await source() : source;
   // A host shows its model files, such as CLAUDE.md, that pass no hook, so the run starts exposed.
   const start = { runId: runIdOf(host, event.session), principal, door: host, exposed: true, brief: true };
-  const run = "startRun" in opened ? await opened.startRun(start) : opened;
+  const run = "startRun" in opened ? await opened.startRun({ ...start, objective: objectiveOf(host, event) }) : opened;
   if (event.kind === "prompt") {
     if (event.text.trim() !== "") await run.input(event.text);
     return SILENT;

@@ -7,7 +7,7 @@ import { messageOf } from "../../formats/errors.ts";
 import type { JsonObject } from "../../formats/json.ts";
 import { randomHex } from "../../ledger/hash.ts";
 import type { Remit } from "../../runtime/remit.ts";
-import { runIdOf } from "./answer.ts";
+import { DOCTOR_SESSION, runIdOf } from "./answer.ts";
 import { HOST_NAMES, type HostName, objectOf } from "./host.ts";
 import { type HookedHost, handlersIn, isInstalled, LAYOUTS, pluginFile, settingsFile } from "./install.ts";
 import { readSettings } from "./settings-file.ts";
@@ -118,7 +118,7 @@ export async function examine(
     for (const place of [project, undefined]) {
       const file = settingsFile(host, place);
       if (findings.some((finding) => finding.file === file)) continue;
-      const session = `doctor-${randomHex(4)}`;
+      const session = DOCTOR_SESSION + randomHex(4);
       try {
         if (!isInstalled(host, place)) continue;
         const problems = await (host === "openclaw"

@@ -7,6 +7,7 @@ import { findConfig, readConfigText } from "../../config/file.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../formats/json.ts";
 import { VERSION } from "../../formats/version.ts";
 import { shellQuoted } from "../../policy/shell/values.ts";
+import { excludeFromGit, includeInGit } from "./git-exclude.ts";
 import { type HostName, objectOf } from "./host.ts";
 import { openclawPlugin } from "./openclaw-plugin.ts";
 import { type Change, editSettings, readSettings, restoreSettings } from "./settings-file.ts";
@@ -132,7 +133,10 @@ function installPlugin(installation: Installation): boolean {
 export function install(host: HostName, installation: Installation): boolean {
   if (host === "openclaw") return installPlugin(installation);
   const entry = entryFor(host, installation);
-  return editSettings(settingsFile(host, installation.project), installation.home, (settings) => [
+  const { project, home } = installation;
+  const file = settingsFile(host, project);
+  if (project !== undefined && !existsSync(file)) excludeFromGit(project, file);
+  return editSettings(file, home, (settings) => [
     ...(host === "cursor" && settings.version === undefined ? [{ path: ["version"], value: 1 }] : []),
     ...LAYOUTS[host].events.flatMap((event) => {
       const isThere = listOf(objectOf(settings.hooks)[event]).some(
@@ -148,7 +152,7 @@ export function install(host: HostName, installation: Installation): boolean {
 export function uninstall(host: HostName, { home, project }: Site): boolean {
   const file = settingsFile(host, project);
   if (host !== "openclaw") {
-    return restoreSettings(file, home, (settings) =>
+    const wasThere = restoreSettings(file, home, (settings) =>
       Object.entries(objectOf(settings.hooks)).flatMap(([event, entries]) => {
         const changes = removals(settings, event);
         const emptied =
@@ -156,6 +160,8 @@ export function uninstall(host: HostName, { home, project }: Site): boolean {
         return emptied ? [{ path: ["hooks", event], value: undefined }] : changes;
       }),
     );
+    if (project !== undefined) includeInGit(project, file);
+    return wasThere;
   }
   const hadPlugin = existsSync(pluginFile());
   const changed = restoreSettings(file, home, (settings) => {

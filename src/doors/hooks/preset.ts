@@ -25,7 +25,7 @@ files:
   protect: [                                      # read, but never changed: what keeps Remit in the way
     "**/.claude/settings.json", "**/.claude/settings.local.json", .claude.json, .mcp.json, "**/.codex/hooks.json",
     "**/.codex/config.toml", "**/.gemini/settings.json", "**/.cursor/hooks.json", "**/.cursor/mcp.json",
-    ~/.openclaw/openclaw.json, ~/.openclaw/extensions, "**/node_modules/remit-runtime",
+    ~/.openclaw/openclaw.json, ~/.openclaw/extensions, "**/node_modules/remit-runtime", "**/node_modules/node",
     ./.git, "!./.git/*.lock", "!./.git/info/exclude", "**/.git/hooks", "**/.git/config"]
 
 known: [                                          # sites that may be read unasked; so may a URL that you type
