@@ -128,6 +128,10 @@ export function checkPath(policy: Policy, use: PathUse): Reason | undefined {
   }
   const kept =
     !reading && (rules.isProtected(path) || rules.isProtected(spelt) ? shown(use) : inner(rules.protectedBelow));
+  // Installing afresh is everyday work, but a hook that is gone blocks every call until a person brings it back.
+  if (kept && access === "delete" && basename(path) === "node_modules" && !rules.isProtected(path)) {
+    return ask("PATH_PROTECTED", "files.protect", `${kept} is protected, and must be installed again`, { value });
+  }
   if (kept) {
     const hint = "Ask the user to change it";
     return deny("PATH_PROTECTED", "files.protect", `${kept} may not be changed`, { value, hint });

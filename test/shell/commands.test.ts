@@ -123,3 +123,21 @@ test("a push is found whatever everyday command and wrapper surround it", async 
   });
   fc.assert(holds, { seed: 1, numRuns: 300 });
 });
+
+test("a template may start a secret file, and replacing one asks", async (t) => {
+  const check = await judge(t);
+  for (const command of ["cp .env.example .env.local", "cp -n .env.example .env", "cp .env.example src/.env"])
+    assert.equal(check(command).decision, "allow", command);
+  assert.equal(check("cp .env.example .env").decision, "step_up");
+  for (const command of ["cp README.md .env", "cp .env.example ~/.env", "echo A=1 > a.sample; cp a.sample .env.local"])
+    assert.equal(check(command).decision, "deny", command);
+});
+
+test("removing the packages that hold the hook asks, and removing its Node is denied", async (t) => {
+  const check = await judge(t);
+  assert.equal(check("rm -rf node_modules && npm install && npm uninstall node").decision, "allow");
+  for (const name of ["remit-runtime", "node"]) check.site.write(`node_modules/${name}/package.json`, "{}");
+  assert.equal(check("rm -rf node_modules && npm install").decision, "step_up");
+  for (const command of ["npm uninstall node", "pnpm add node@18", "rm -rf node_modules/node", "rm -rf node_modules/*"])
+    assert.equal(check(command).decision, "deny", command);
+});

@@ -135,10 +135,16 @@ export class Call {
     this.part.refused.add(why);
   }
 
+  /** With the hook's token, a request could speak to Remit's service as the host. */
+  connects(): void {
+    if (this.shell.around.namesToken) this.refuse("makes a request with REMIT_TOKEN, which is for the hook alone");
+  }
+
   /** It asks a URL for something or, with `sends`, gives it data. A server on this machine is no target. */
   contact(given: string, sends = false): void {
     const url = /^[a-z][a-z\d+.-]*:\/\//i.test(given) ? given : `http://${given.replace(/^:/, "localhost:")}`;
     const [, scheme = "", authority = ""] = /^(.*?):\/\/([^/?#]*)/s.exec(url) ?? [];
+    this.connects();
     if (scheme.toLowerCase() === "file") this.read(url.replace(/^.*?:\/\/[^/]*/, ""));
     else if (isLoopback(authority.replace(new RegExp(`:[\\d${NAME}${UNKNOWN}]*$`), ""))) {
       if (sends) this.changes();

@@ -10,6 +10,8 @@ import { FETCHED, TooComplex } from "./values.ts";
 
 export interface Surroundings extends Place {
   workspace: string;
+  /** The command names the variable that holds the hook's token for `remit serve`. */
+  namesToken: boolean;
   isDenied(path: string): boolean;
   isProtected(path: string): boolean;
 }

@@ -49,7 +49,8 @@ export function describeCommand(
     return [own];
   }
   const { isDenied, isProtected } = fileRules(policy);
-  const around = { ...place, workspace: policy.document.workspace, isDenied, isProtected };
+  const namesToken = command.includes("REMIT_TOKEN");
+  const around = { ...place, workspace: policy.document.workspace, namesToken, isDenied, isProtected };
   const environment = Object.entries(isJsonObject(args.env) ? args.env : {});
   const acts: Act[] = [{ ...own, effect: spec.effect === "high-impact" ? spec.effect : "read" }];
   for (const part of analyse(

@@ -62,13 +62,14 @@ function judgeFileCall(call: Call, script: Script, name: string, receiver: strin
   }
 }
 
-function judgeRun(call: Call, script: Script, args: string[]): void {
+function judgeRun(call: Call, script: Script, source: string, args: string[]): void {
   const [first = "", second = ""] = args;
   const isList = first.includes("[") || second.trim().startsWith("[") || /^\s*§\d+§\s*$/.test(second);
   const texts = script.textsOf(first.includes("[") || !isList ? first : args.filter((arg) => !/[={]/.test(arg)).join());
   const isJoined = /\+|\s\.\s/.test(first);
   const command = isList || (texts.length > 1 && !isJoined) ? texts.map(shellQuoted).join(" ") : texts.join("");
-  call.with({ stdin: undefined }).script(command || UNKNOWN);
+  // A child shares the script's input, unless that was the script itself.
+  call.with({ stdin: call.stdin === source ? undefined : call.stdin }).script(command || UNKNOWN);
 }
 
 /** What a method is called on: a name, or a chain of calls such as `Path("a").expanduser()`. */
@@ -98,9 +99,11 @@ function judgeCalls(outer: Call, script: Script, source: string): void {
     const receiver = receiverAt(code, index);
     const args = script.argumentsAt(index + name.length);
     if (runs) {
+      if (name === "spawn" && /\bpty\b/.test(source))
+        call.unresolved("it opens a terminal, which can be told anything");
       const isImported = receiver === "" && (isPerlish || /from subprocess|child_process/.test(source));
       const isModules = isImported || /^(?:subprocess|cp|os|child_process|Kernel)$|require|import/.test(receiver);
-      if (RUNS.test(name) ? receiver !== "platform" : isModules) judgeRun(call, script, args);
+      if (RUNS.test(name) ? receiver !== "platform" : isModules) judgeRun(call, script, source, args);
     } else if (name === "chdir") call = call.in(script.pathOf(args[0]) ?? ".");
     else if (!/^(?:read|write|delete)$/.test(name)) {
       const pathFirst = name === "open" && call.name === "perl" ? args.slice(1).reverse() : args;
@@ -122,6 +125,7 @@ function judgeNetwork(call: Call, { code, texts }: Script): boolean {
   const requests = REQUESTS.test(withModules) || (/file_get_contents|read_(?:csv|json)/.test(code) && urls.length > 0);
   const sends = SENDS.test(code) || /§\s*[+%]|environ|process\.env/.test(code) || texts.join().includes(SECRET);
   for (const url of requests ? urls : []) call.contact(url.replace(/\$?\{.*/, UNKNOWN), sends);
+  if (requests || SOCKETS.test(withModules)) call.connects();
   const isLocal = texts.some((text) => /^(?:localhost|127\.0\.0\.1)$/.test(text));
   if (((requests && urls.length === 0) || SOCKETS.test(withModules)) && !isLocal) call.tag("upload");
   return requests;

@@ -38,6 +38,21 @@ export function land(call: Call, source: string, target: string): void {
   for (const path of [...landing, ...brought]) if (!around.isDenied(path) || disk.stat(path)) call.write(path);
 }
 
+/**
+ * `cp .env.example .env` shows no secret, and loses none unless the file is there. Returns false for any other copy.
+ */
+function fillsInTemplate(call: Call, options: Options, source: string, target: string): boolean {
+  const { disk, around } = call.shell;
+  const [from, to] = [call.locate(source), call.locate(target)];
+  if (call.name !== "cp" || !from || !to || options.has("-l -s --link --symbolic-link")) return false;
+  const isTemplate = /\.(?:example|sample|template)$/.test(from) && call.content(source) === undefined;
+  const isSettings = /^\.env(?:\.[\w.-]+)?$/.test(basename(to)) && realPath(to) === to && !around.isProtected(to);
+  if (!isTemplate || !isSettings || !isWithin(to, around.workspace)) return false;
+  call.write(dirname(to));
+  if (disk.stat(to) && !options.has("-n --no-clobber")) call.tag("discard");
+  return true;
+}
+
 function copy(call: Call): unknown {
   const options = call.options("-t -S -m -o -g --target-directory --suffix --mode --owner --group");
   if (call.name === "install" && options.has("-d")) return makeFolders(call);
@@ -45,7 +60,7 @@ function copy(call: Call): unknown {
     if (call.name === "mv") call.remove(source, true);
     else if (options.has("-l --link")) call.write(source);
     else call.read(source, options.has(`${RECURSIVE} -a --archive`));
-    land(call, source, target);
+    if (!fillsInTemplate(call, options, source, target)) land(call, source, target);
   }
 }
 
@@ -117,10 +132,14 @@ function tar(call: Call): void {
 
 /** The files that a patch names. */
 export function applyPatch(call: Call, patches: string[]): void {
+  const options = call.options();
+  const reverts = options.has("-R --reverse") && !options.has("--cached --check --dry-run");
   call.changesFolder();
   for (const patch of patches.length > 0 ? patches : ["-"]) {
     call.read(patch);
     const text = call.content(patch) ?? call.shell.disk.text(call.locate(patch) ?? "") ?? "";
+    // A patch that the command itself computes is, as a rule, `git diff`.
+    if (reverts && couldBeAnything(text)) call.tag("discard");
     for (const [, path = ""] of text.matchAll(
       /^(?:\+\+\+|---|rename to|\*\*\* (?:\w+ File|Move to):) (?:[ab]\/)?(\S+)/gm,
     )) {
@@ -183,7 +202,11 @@ export const FILES: Record<string, Program> = {
   },
   zip(call) {
     const excluded = call.args.indexOf("-x");
-    const options = new Options(excluded < 0 ? call.args : call.args.slice(0, excluded), "-P");
+    const options = new Options(excluded < 0 ? call.args : call.args.slice(0, excluded), "-P -TT --unzip-command");
+    for (const [at, arg] of call.args.entries()) {
+      const tester = /^(?:-[a-zA-Z]*?TT|--unz[a-z-]*)=?(.*)$/s.exec(arg);
+      if (tester) call.script(tester[1] || (call.args[at + 1] ?? ""));
+    }
     const [archive = "", ...paths] = options.operands;
     call.write(archive);
     for (const path of paths) call[options.has("-m") ? "remove" : "read"](path, options.has("-r"));

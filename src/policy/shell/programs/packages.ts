@@ -105,6 +105,10 @@ function nodePackages(outer: Call): unknown {
   else if (/^(?:i|in|install|add|ci|update|up|upgrade|uninstall|un|remove|rm|r|link|unlink)$/.test(verb)) {
     if (options.has("-g --global") || options.value("--location") === "global") call.tag("system");
     if (names.some((name) => /^remit-runtime(?:@|$)/.test(name))) call.refuse("would replace or remove Remit");
+    const nodeFolder = call.locate("node_modules/node") ?? "";
+    const isHooksNode = call.shell.around.isProtected(nodeFolder) && call.shell.disk.stat(nodeFolder);
+    if (isHooksNode && names.some((name) => /^node(?:@|$)/.test(name)))
+      call.refuse("would replace or remove the Node that Remit's hook runs on");
     if (names.some((name) => /^[\w-]+\/[\w.#-]+$/.test(name) && !call.shell.disk.stat(call.locate(name) ?? "")))
       call.tag("downloaded-code");
     judgeSources(call);
