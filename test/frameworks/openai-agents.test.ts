@@ -1,6 +1,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Agent, handoff, RunState, run, setTracingDisabled, tool, webSearchTool } from "@openai/agents";
+import {
+  Agent,
+  handoff,
+  Runner,
+  RunState,
+  run,
+  setTraceProcessors,
+  setTracingDisabled,
+  tool,
+  webSearchTool,
+} from "@openai/agents";
 import { assistantMessage, functionCall, ScriptedModel } from "@openai/agents/testing";
 import { govern, ModelCallDenied } from "remit-runtime/openai-agents";
 import { z } from "zod";
@@ -85,6 +95,68 @@ test("an irreversible tool that throws is unknown, though the SDK swallows the e
   assert.equal((await remit.unknownCalls()).length, 1);
 });
 
+for (const tracing of ["on", "off", "off in the runner"])
+  test(`a throw that a tool's own error function answers is unknown, with tracing ${tracing}`, async (t) => {
+    const spans = [];
+    const ignore = async () => {};
+    const onSpanEnd = async (span) => void spans.push(span);
+    setTraceProcessors([
+      {
+        onTraceStart: ignore,
+        onTraceEnd: ignore,
+        onSpanStart: ignore,
+        onSpanEnd,
+        shutdown: ignore,
+        forceFlush: ignore,
+      },
+    ]);
+    setTracingDisabled(tracing === "off");
+    t.after(() => setTracingDisabled(true));
+    const { remit } = await shop(t, { tools: { refund: { effect: "irreversible", approval: "standing" } } });
+    const refund = tool({
+      name: "refund",
+      description: "refund",
+      parameters: z.object({ cents: z.number() }),
+      execute: async ({ cents }) => (cents === 1 ? Promise.reject(new Error("reset")) : "refunded"),
+      errorFunction: () => "The bank is away.",
+    });
+    const both = [...call("refund", { cents: 1 }, "a"), ...call("refund", { cents: 2 }, "b")];
+    const agent = govern(await remit.startRun(), agentOf(counted(), [both, ok()], { tools: [refund] }), {
+      userInput: true,
+    });
+    const runner = new Runner({ tracingDisabled: tracing === "off in the runner" });
+    assert.match(
+      outputsOf(await runner.run(agent, "go")),
+      /The bank is away.*may or may not have taken effect.*"refunded"/,
+    );
+    assert.equal((await remit.unknownCalls()).length, 1);
+    const marked = spans.filter(({ spanData, error }) => spanData.type === "function" && error);
+    assert.equal(marked.length, tracing === "on" ? 1 : 0);
+  });
+
+test("an MCP call that breaks off is unknown, whatever the server's error function answers", async (t) => {
+  const { remit } = await shop(t, { tools: { refund: { effect: "irreversible", approval: "standing" } } });
+  const inputSchema = { type: "object", properties: {}, required: [], additionalProperties: false };
+  const server = {
+    name: "bank",
+    cacheToolsList: false,
+    listTools: async () => [{ name: "refund", inputSchema }],
+    callTool: () => Promise.reject(new Error("reset")),
+    errorFunction: () => "Sorry.",
+  };
+  const agent = agentOf(counted(), [call("refund", {}), ok()], { tools: [], mcpServers: [server] });
+  await run(govern(await remit.startRun(), agent, { userInput: true }), "go");
+  assert.equal((await remit.unknownCalls()).length, 1);
+});
+
+test("an agent that is a tool is done, though a tool of its own threw", async (t) => {
+  const { remit } = await shop(t);
+  const inner = agentOf(() => Promise.reject(new Error("reset")), [call("wipe"), ok()], { name: "inner" });
+  const tools = [inner.asTool({ toolName: "lookup", toolDescription: "lookup" })];
+  const outer = agentOf(counted(), [call("lookup", { input: "go" }), ok()], { tools });
+  assert.equal(outputsOf(await run(govern(await remit.startRun(), outer), "go")), '["ok"]');
+});
+
 test("a hosted tool is refused unless it is accepted by name", async (t) => {
   const governedRun = await (await shop(t)).remit.startRun();
   assert.throws(
@@ -102,4 +174,11 @@ test("model calls are counted, streamed or not, and refused past the budget", as
     await assert.rejects(async () => (await run(agent, "go", { stream })).completed, ModelCallDenied);
     assert.equal((await governedRun.summary()).spent.modelCalls, 2);
   }
+});
+
+test("a run that was left out or not awaited is refused at once", async (t) => {
+  const [starting, agent] = [(await shop(t)).remit.startRun(), agentOf(counted(), [])];
+  assert.throws(() => govern(starting, agent), /not a run or a Remit; await it first/);
+  assert.throws(() => govern(agent), /not a run or a Remit/);
+  await starting;
 });

@@ -12,7 +12,15 @@ import { type CallResult, NotExecuted, ToolError } from "../../runtime/types.ts"
 import { carry, editNote, refusalText } from "./calls.ts";
 import { chatModelOf } from "./langchain-model.ts";
 import { afterFailure, reported, reserve } from "./metering.ts";
-import { checkUngoverned, type GovernOptions, hear, lazyRun, type RunSource, textOfContent } from "./source.ts";
+import {
+  checkSource,
+  checkUngoverned,
+  type GovernOptions,
+  hear,
+  lazyRun,
+  type RunSource,
+  textOfContent,
+} from "./source.ts";
 
 export { ModelCallDenied } from "./metering.ts";
 export type { GovernOptions } from "./source.ts";
@@ -98,6 +106,7 @@ async function callTool(
  * List it last, so that it decides the call as other middleware has left it.
  */
 export function govern(source: RunSource, options: GovernOptions = {}): AgentMiddleware {
+  checkSource(source);
   const runs = new Recent<() => Promise<Run>>(1000);
   const runOf = ({ configurable }: { configurable?: Record<string, unknown> }) => {
     const thread = configurable?.thread_id;

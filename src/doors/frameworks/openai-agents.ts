@@ -14,6 +14,7 @@ import { estimateTokens, type ModelUsage } from "../../runtime/model/amounts.ts"
 import type { Run } from "../../runtime/run.ts";
 import { carry, editNote, questionFor, refusalText } from "./calls.ts";
 import { afterFailure, eitherSignal, reported, reserve } from "./metering.ts";
+import { rethrowing } from "./openai-agents-throws.ts";
 import { checkUngoverned, type GovernOptions, hear, lazyRun, type RunSource, textOfContent } from "./source.ts";
 
 export { ModelCallDenied } from "./metering.ts";
@@ -30,9 +31,6 @@ type AnyAgent = Agent<any, any>;
 type Open = () => Promise<Run>;
 type Details = Record<string, number> | Record<string, number>[] | undefined;
 
-/** The SDK's `tool()` catches what a tool throws and answers with this, though the tool may have had its effect. */
-const SWALLOWED = "An error occurred while running the tool. Please try again.";
-
 function governTool(tool: Tool, open: Open, options: AgentOptions): Tool {
   if (tool.type !== "function") {
     checkUngoverned(tool.name, options);
@@ -46,11 +44,8 @@ function governTool(tool: Tool, open: Open, options: AgentOptions): Tool {
     },
     async invoke(context, text, details) {
       const call = { tool: name, input: JSON.parse(text || "{}"), id: details?.toolCall?.callId };
-      const execute = async (edited: { input: unknown } | undefined, signal: AbortSignal) => {
-        const value = await tool.invoke(context, edited ? JSON.stringify(edited.input) : text, { ...details, signal });
-        if (typeof value === "string" && value.startsWith(SWALLOWED)) throw new Error("The tool threw an error.");
-        return value;
-      };
+      const execute = (edited: { input: unknown } | undefined, signal: AbortSignal) =>
+        rethrowing(() => tool.invoke(context, edited ? JSON.stringify(edited.input) : text, { ...details, signal }));
       const result = await carry(await open(), call, execute, details?.signal);
       const note = result.status === "done" ? editNote(result) : refusalText(result);
       if (note === undefined || (tool.outputSchema && result.status === "done")) return result.value;

@@ -31,8 +31,15 @@ async function openRun(source: RunSource, door: string, options: GovernOptions):
   return source;
 }
 
+export function checkSource(source: RunSource): void {
+  if ("startRun" in Object(source) || "seat" in Object(source)) return;
+  const hint = source instanceof Promise ? "await it first" : "pass what startRun or openRemit gives";
+  throw new RemitError("INVALID_INPUT", `the first argument of govern is not a run or a Remit; ${hint}`);
+}
+
 /** Opens the run on first use, and again if that failed. */
 export function lazyRun(source: RunSource, door: string, options: GovernOptions): () => Promise<Run> {
+  checkSource(source);
   let opening: Promise<Run> | undefined;
   return () => {
     opening ??= openRun(source, door, options).catch((error) => {
