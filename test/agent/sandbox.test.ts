@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, existsSync, readdirSync } from "node:fs";
 import { createServer } from "node:http";
@@ -220,4 +221,32 @@ test("a command that runs too long, or whose run is stopped, is ended with all t
   await run.stop();
   assert.match((await running).error, /the run was stopped/);
   await eventually(() => readdirSync(site.dir).join() === "started");
+});
+
+test("git commits all but the tracked files that are denied, and its index is left unmarked", async (t) => {
+  if (lacksSandbox(t)) return;
+  const site = await makeSite(t, {
+    "remit.yaml": permissive({ files: { deny: [".env", "it's secret", "mine"] } }),
+    ".env": "A=1",
+    "it's secret/a b.txt": "x",
+    mine: "x",
+    "notes.txt": "x",
+  });
+  const git = (...args) => execFileSync("git", args, { cwd: site.dir, encoding: "utf8" });
+  const marked = () => git("ls-files", "-t").match(/^S .*/gm);
+  git("init", "-q");
+  git("config", "user.name", "Dana");
+  git("config", "user.email", "dana@example.com");
+  git("add", "-A");
+  git("commit", "-qm", "First");
+  git("update-index", "--skip-worktree", "mine");
+  const commands = { add: "echo y >> notes.txt && git add -A", commit: "git commit -am Second", read: "grep A .env" };
+  assert.deepEqual(await succeeding(site, commands), ["add", "commit"]);
+  assert.equal(git("show", "--name-status", "--format="), "M\tnotes.txt\n");
+  assert.deepEqual([marked(), git("status", "-s")], [["S mine"], ""]);
+
+  const killed = site.spawn(["sandbox", "--", "sleep", "60"]);
+  await eventually(() => marked().length === 3);
+  killed.kill("SIGKILL");
+  await eventually(() => marked().length === 1);
 });

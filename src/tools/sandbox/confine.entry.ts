@@ -2,6 +2,7 @@
 // handlers in the process, and protects files below the working folder, so each command gets a process of its own.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { existsSync, statSync } from "node:fs";
 import { isIP } from "node:net";
 import { constants } from "node:os";
 import { SandboxManager } from "@anthropic-ai/sandbox-runtime";
@@ -10,8 +11,9 @@ import { listsHost } from "../../policy/egress.ts";
 import { isPublicAddress } from "../fetch/address-guard.ts";
 import { namedHosts } from "../fetch/named-hosts.ts";
 import type { Confinement, Job, Report } from "./confine.ts";
-import { besideWritable, gitVariables } from "./mounts.ts";
+import { besideWritable, gitVariables, trackedMarks } from "./mounts.ts";
 
+const UNMARK_MS_MAX = 20_000;
 const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
 const literally = (paths: readonly string[]) => paths.map((path) => ({ path, literal: true as const }));
 const stopped = new AbortController();
@@ -55,14 +57,22 @@ async function run({ confinement, command, env }: Job): Promise<Report> {
   // A loopback name that the contract lists means the machine's own, through the proxy; any other is the sandbox's.
   const direct = (await start(confinement)).join(",");
   const git = gitVariables(confinement, env.TMPDIR ?? "");
-  const wrapped = await SandboxManager.wrapWithSandbox(
-    `export NO_PROXY=${direct} no_proxy=${direct}\nmkdir -p "$HOME" 2>/dev/null\n${command}`,
-  );
-  const child = spawn("bash", ["-c", `exec ${wrapped}`], { env: { ...env, ...git }, stdio: "inherit" });
+  const marks = trackedMarks(confinement, env.TMPDIR ?? "");
+  const inside = async (script: string) => ["-c", `exec ${await SandboxManager.wrapWithSandbox(script)}`];
+  const options = { env: { ...env, ...git }, stdio: "inherit" } as const;
+  const prelude = `export NO_PROXY=${direct} no_proxy=${direct}\nmkdir -p "$HOME" 2>/dev/null\n${marks?.mark ?? ""}`;
+  const child = spawn("bash", await inside(`${prelude}\n${command}`), options);
   const kill = () => child.kill("SIGKILL");
   if (stopped.signal.aborted) kill();
   stopped.signal.addEventListener("abort", kill);
   const [code, signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
+  if (marks && existsSync(marks.list) && statSync(marks.list).size > 0) {
+    SandboxManager.cleanupAfterCommand();
+    await once(
+      spawn("bash", await inside(marks.unmark), { ...options, timeout: UNMARK_MS_MAX, killSignal: "SIGKILL" }),
+      "exit",
+    );
+  }
   return { exitCode: code ?? 128 + constants.signals[signal] };
 }
 
