@@ -112,6 +112,17 @@ test("an overloaded provider is tried again when it says, at no cost; a bad key 
   assert.deepEqual([(await spent()).modelCalls, (await spent()).tokens], [1, 120]);
 });
 
+test("a resumed run keeps its model, and goes to no other address than it was given", async (t) => {
+  const { site, run, model } = await agentSite(t, config(), [{ status: 404, error: "Not Found" }, says("Done")]);
+  assert.match((await run()).stderr, /404: Not Found \(model claude-sonnet-4-5 at http:\/\/127.*\/messages\)/);
+  const bare = await site.cli(["run", "--run", "job"]);
+  assert.equal(bare.code, 2);
+  assert.match(bare.stderr, /give --base-url again/);
+  const resumed = await site.cli(["run", "--run", "job", "--base-url", model.url]);
+  assert.equal(resumed.code, 0, resumed.stderr);
+  assert.equal(model.requests.at(-1).model, "claude-sonnet-4-5");
+});
+
 test("an answer that breaks off is never acted on, stays spent, and is asked for again", async (t) => {
   const overloaded = { type: "error", error: { type: "overloaded_error", message: "Overloaded" } };
   const script = [

@@ -103,9 +103,12 @@ export async function askModel(turn: Turn): Promise<Reply> {
       const { state } = await run.summary();
       if (state === "terminated") continue;
       const status = APICallError.isInstance(error) && error.statusCode ? ` with ${error.statusCode}` : "";
+      // A wrong model name and a wrong base URL both answer 404.
+      const url = APICallError.isInstance(error) && error.statusCode === 404 ? URL.parse(error.url) : null;
+      const asked = url ? ` (model ${planner.model} at ${url.origin}${url.pathname})` : "";
       const message = masked(
         [run.seat.frame.policy],
-        `${planner.provider} failed${status}: ${messageOf(error)}`,
+        `${planner.provider} failed${status}: ${messageOf(error)}${asked}`,
       ) as string;
       const waitMs = tries < TRIES ? waitMsAfter(error, tries) : undefined;
       if (waitMs === undefined)

@@ -11,27 +11,43 @@ import type { AgentTool } from "./toolbox.ts";
 
 export interface StartOptions extends Omit<AgentOptions, "planner" | "tools"> {
   runId?: string | undefined;
-  /** Default: the config's `agent.model` and `agent.baseUrl`. */
+  /** Default: the model that the run was last given, or else the config's `agent.model` and `agent.baseUrl`. */
   model?: string | undefined;
   baseUrl?: string | undefined;
   onStart(run: Run): void;
 }
 
+/** What a run was last given, so that resuming it sends its conversation to no other provider. An address may hold a key. */
+type Chosen = { model?: string; ownAddress: boolean };
+
 export async function startAgent(
   remit: Remit,
-  { runId, model, baseUrl, onStart, ...options }: StartOptions,
+  { runId, model: named, baseUrl, onStart, ...options }: StartOptions,
 ): Promise<AgentResult> {
   const policy = await remit.core.policy();
   if (!policy) throw noConfig();
   const { agent = {} } = policy.document;
-  // The config's address is for the config's provider, and must not be sent another provider's key.
-  const sameProvider = !model || !agent.model || model.split(":")[0] === agent.model.split(":")[0];
-  const planner = await plannerFor(model ?? agent.model, baseUrl ?? (sameProvider ? agent.baseUrl : undefined));
   const [known] = runId === undefined ? [] : await readDocs(remit.core.store, "id = ?", runId);
   if (known && known.door !== "agent")
     throw new RemitError("CONFLICT", `run ${runId} was not started by \`remit run\``, { hint: "name a new run" });
+  const before = known?.notes?.chosenModel as Chosen | undefined;
+  const model = named ?? before?.model;
+  const providerOf = (spec: string | undefined) => (spec ?? agent.model)?.split(":")[0];
+  if (before?.ownAddress && baseUrl === undefined && providerOf(model) === providerOf(before.model))
+    throw new RemitError("INVALID_INPUT", `run ${runId} was given a --base-url, which is not stored`, {
+      hint: "give --base-url again",
+    });
+  // The config's address is for the config's provider, and must not be sent another provider's key.
+  const sameProvider = !agent.model || providerOf(model) === providerOf(agent.model);
+  const planner = await plannerFor(model ?? agent.model, baseUrl ?? (sameProvider ? agent.baseUrl : undefined));
   const run = await remit.startRun({ runId, objective: options.words, door: "agent", provisioning: true });
   onStart(run);
+  if (!hasEnded(run) && (named ?? baseUrl) !== undefined)
+    await run.seat.change(async (journal, [frame]) => {
+      const chosenModel: Chosen = { ...(model && { model }), ownAddress: baseUrl !== undefined };
+      frame.doc.notes = { ...frame.doc.notes, chosenModel };
+      journal.save(frame);
+    });
   const servers = hasEnded(run) ? undefined : await openToolbox(run);
   try {
     await run.ready();
