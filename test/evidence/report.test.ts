@@ -21,6 +21,16 @@ test("a rejection counts once, however often the call comes again", async (t) =>
   assert.equal(section(report, "refused").match(/lee rejected it<small>The agent tried 2 more times/g).length, 2);
 });
 
+test("a question that nobody answered shows what it was about, and why it was asked", async (t) => {
+  const site = await makeSite(t);
+  const remit = await site.open(supportDesk());
+  const run = await remit.startRun();
+  await run.call(refund("A-1", 100), () => "paid");
+  await run.finish();
+  const report = (await exported(site, remit, { runId: run.id }))["report.html"];
+  assert.match(section(report, "refused"), /order: A-1.*never approved.*Asked because: It cannot be undone/);
+});
+
 test("each row names its call and its receipt, as the other files do", async (t) => {
   const site = await makeSite(t);
   const remit = await site.open(supportDesk());

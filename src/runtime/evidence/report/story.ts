@@ -138,7 +138,8 @@ export class Story {
       const asked = data.approvalId ? "It was waiting for a person's answer" : "The agent's host was to ask its user";
       this.#open.set(question, row([asked, ...reasons()]));
     } else if (type === "ApprovalAnswered" || type === "ApprovalClosed") {
-      const [, ...why] = this.#open.get(question)?.said ?? [];
+      const asked = this.#open.get(question);
+      const [, ...why] = asked?.said ?? [];
       if (decision !== "step_up") this.#open.delete(question);
       const held = why.map((reason) => `Asked because: ${reason}`);
       if (isPerson) this.answers.add(byPerson([answerOf(data.codes), ...held]));
@@ -147,7 +148,8 @@ export class Story {
       const refusal = isPerson
         ? `${claims.subject.id} rejected it`
         : `It was never approved and run: the question was ${data.status}`;
-      const refused = row([refusal]);
+      // The receipt that closes an unanswered question has no audit fields, and no other table shows that call.
+      const refused = isPerson ? row([refusal]) : { ...row([refusal, ...held]), details: asked?.details ?? details };
       this.refused.add(() => refused);
       if (isPerson) this.#rejected.set(call, { row: refused, retries: 0 });
     } else if (type === "ActionAllowed")
