@@ -29,7 +29,7 @@ const CONFIG = {
     release: { effect: "irreversible" },
   },
   known: ["*@example.com"],
-  service: { maxRequestsPerSecond: 1_000_000 },
+  service: { maxRequestsPerSecond: 1_000_000, maxBodyBytes: 16_000_000 },
 };
 
 /** A workspace and a home, on SQLite or on the database that `storeEnv` names. */

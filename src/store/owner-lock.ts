@@ -2,20 +2,9 @@
 // process id, a lock is never reused and means the same in every container that shares the folder.
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { DatabaseSync } from "node:sqlite";
+import type { DatabaseSync } from "node:sqlite";
 import { randomHex } from "../ledger/hash.ts";
-
-/** Node has no file locks of its own, so an empty SQLite database stands in as one. */
-function lock(path: string, timeout: number): DatabaseSync {
-  const database = new DatabaseSync(path, { timeout });
-  try {
-    database.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
-    return database;
-  } catch (error) {
-    database.close();
-    throw error;
-  }
-}
+import { tryLock } from "./file-lock.ts";
 
 const held = new Set<OwnerLock>();
 
@@ -36,7 +25,8 @@ export class OwnerLock {
   claim(): string {
     if (!this.#held) {
       mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-      this.#held = lock(join(this.#folder, this.#name), 1000);
+      this.#held = tryLock(join(this.#folder, this.#name), 1000);
+      if (!this.#held) throw new Error("this process could not lock its own file");
       if (held.size === 0) process.once("exit", releaseAll);
       held.add(this);
     }
@@ -47,11 +37,9 @@ export class OwnerLock {
     if (owner === this.#name) return true;
     const path = join(this.#folder, owner);
     if (!existsSync(path)) return false;
-    try {
-      lock(path, 0).close();
-    } catch {
-      return true;
-    }
+    const lock = tryLock(path);
+    if (!lock) return true;
+    lock.close();
     rmSync(path, { force: true });
     return false;
   }

@@ -2,6 +2,7 @@ import { closeSync, fdatasync, fdatasyncSync, openSync, writeFileSync } from "no
 import { join } from "node:path";
 import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { codeOf } from "../formats/errors.ts";
+import { isBusy } from "./file-lock.ts";
 import { GroupCommit, type Session, storeUnavailable } from "./group-commit.ts";
 import { OwnerLock } from "./owner-lock.ts";
 import type { SqlValue, Store, Transaction } from "./store.ts";
@@ -15,7 +16,6 @@ const SLOW_SYNC_MS = 2;
 /** Only a busy process takes a larger cache and log: the next process to open the store may have to read that log. */
 const ROOM = "PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 10000";
 const BUSY_COMMITS_BEFORE_ROOM = 20;
-const SQLITE_BUSY = 5;
 
 class Connection {
   readonly database: DatabaseSync;
@@ -42,7 +42,7 @@ function enterWal(database: DatabaseSync): void {
       database.exec("PRAGMA journal_mode = WAL");
       return;
     } catch (error) {
-      if (((error as { errcode: number }).errcode & 0xff) !== SQLITE_BUSY || Date.now() > giveUpMs) throw error;
+      if (!isBusy(error) || Date.now() > giveUpMs) throw error;
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1 + Math.random() * 5);
     }
   }

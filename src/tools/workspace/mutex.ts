@@ -1,23 +1,10 @@
-import { DatabaseSync } from "node:sqlite";
+import type { DatabaseSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RemitError } from "../../formats/errors.ts";
+import { tryLock } from "../../store/file-lock.ts";
 
-const SQLITE_BUSY = 5;
 const WAIT_MS_MAX = 10 * 60_000;
 const queues = new Map<string, Promise<unknown>>();
-
-/** Undefined if the lock is taken. */
-export function tryLock(path: string): DatabaseSync | undefined {
-  const lock = new DatabaseSync(path);
-  try {
-    lock.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
-    return lock;
-  } catch (error) {
-    lock.close();
-    if (((error as { errcode: number }).errcode & 0xff) === SQLITE_BUSY) return undefined;
-    throw error;
-  }
-}
 
 async function acquire(path: string): Promise<DatabaseSync> {
   for (let waitedMs = 0; waitedMs < WAIT_MS_MAX; ) {

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, rmSync, statfsSync, statSync, utimesSync, writ
 import { dirname, join } from "node:path";
 import { RemitError } from "../../formats/errors.ts";
 import { sha256Hex } from "../../ledger/hash.ts";
-import { tryLock } from "./mutex.ts";
+import { tryLock } from "../../store/file-lock.ts";
 import { rangeBelow, toRaw } from "./raw-path.ts";
 import type { Vault } from "./vault.ts";
 
