@@ -71,8 +71,10 @@ export async function findHostCall(
 export async function findCall(seat: Seat, callId: string): Promise<CallRow> {
   const { id, line } = seat.frame.doc;
   const call = isName(callId, 512) ? await callById(seat.core.store, line, callId) : undefined;
-  if (!call || call.status === "pending")
-    throw new RemitError("NOT_FOUND", `run ${id} has admitted no call ${quote(String(callId))}`);
+  if (!call || call.status === "pending") {
+    const hint = call && "it is held for a person: propose it again once it is approved";
+    throw new RemitError("NOT_FOUND", `run ${id} has admitted no call ${quote(String(callId))}`, { hint });
+  }
   return call;
 }
 
