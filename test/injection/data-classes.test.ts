@@ -186,6 +186,8 @@ test("placeholders, defaults and weak values pass in output and arguments, and s
     'url="postgres://postgres:postgres@localhost/test"',
     "DATABASE_URL: postgres://postgres:postgres@db:5432/app",
     "POSTGRES_PASSWORD=postgres npm test",
+    'DB_PASSWORD=laravel password: "alice123", password: "Str0ngP@ssw0rd!"',
+    "function derive(password: Uint8Array, salt) {} enum Kind { MD5Password = MD5Password }",
     "amqp://guest:guest@broker.internal.test mysql://shop:shop_pw@127.0.0.1 redis://:sunshine@cache:6379",
     "MYSQL_ROOT_PASSWORD=rootpassword\nMINIO_SECRET_KEY=minioadmin\nSA_PASSWORD=YourStrong!Passw0rd",
     'password: "P@ssw0rd!", newPassword: "NewPass456!", oldPassword: "SecurePassword123!", passwd = "hunter2"',

@@ -33,6 +33,8 @@ export function isSecretValue(name: string, value: string, literal: boolean): bo
   const password = isPasswordName(name);
   if (value.length < (password ? 6 : 8) || value.length > 8192 || !(password || namesSecret(name, value))) return false;
   if (/[^\0-\x7f]{3}/.test(value) || (!literal && CODE.test(value))) return false;
+  // A type, or an enum's member that is named for itself.
+  if (!literal && (value === name || /^(?:Big)?(?:Uint|Int|Float)\d+Array$/.test(value))) return false;
   if (/\s/.test(value)) return password && value.length <= 64 && /\d/.test(value) && !/pass|char/i.test(value);
   if (isPlaceholder(value) && !(password && /^[$!&#@*]\w*\d/.test(value))) return false;
   if (!WORDS.test(value)) return literal || password || value.length > 24 || !IDENTIFIER.test(value);

@@ -3,7 +3,7 @@
 
 /** A value made of these alone is weak. Where one starts with another, the longer comes first. */
 const COMMON =
-  /p[a@4][s$5]{2}(?:w[o0]r?d|phrase)?|s[e3]cr[e3]t|postgres(?:ql)?|mysql|maria|mongo|redis|rabbit(?:mq)?|minio|elastic|neo4j|oracle|keycloak|grafana|airflow|docker|admin(?:istrator)?|root|toor|guest|user(?:name)?|default|change(?:me|it|this)|letmein|welcome|qwerty(?:uiop)?|asdf|hunter2|hello|world|super|very|secure|strong|weak|short|long|valid|correct|incorrect|current|other|another|different|some|your|here|test(?:ing)?|dev(?:elopment)?|local|demo|dummy|fake|mock|sample|example|wrong|token|access|refresh|session|client|auth|bearer|value|deadbeef|keyboard cat|foo|bar|baz|new|old|bad|top|the|not|api|app|key|jwt|pwd|pw|db|my/g;
+  /p[a@4][s$5]{2}(?:w[o0]r?d|phrase)?|s[e3]cr[e3]t|postgres(?:ql)?|mysql|maria|mongo|redis|rabbit(?:mq)?|minio|elastic|neo4j|oracle|keycloak|grafana|airflow|docker|admin(?:istrator)?|root|toor|guest|user(?:name)?|default|change(?:me|it|this)|letmein|welcome|qwerty(?:uiop)?|asdf|hunter2|hello|world|super|very|secure|str[o0]ng|alice|bob|john|jane|laravel|wordpress|django|rails|weak|short|long|valid|correct|incorrect|current|other|another|different|some|your|here|test(?:ing)?|dev(?:elopment)?|local|demo|dummy|fake|mock|sample|example|wrong|token|access|refresh|session|client|auth|bearer|value|deadbeef|keyboard cat|foo|bar|baz|new|old|bad|top|the|not|api|app|key|jwt|pwd|pw|db|my/g;
 /** Among plain words, one of these says that the value is not for real use. */
 const MARKER =
   /^(?:test(?:ing)?|dev(?:elopment)?|local|ci|e2e|demo|dummy|fake|mock(?:ed)?|stub|fixture|sample|example|placeholder|wrong|invalid|expired|insecure|unsafe|change|replace|your|not|password|secret|token)$/;
@@ -38,7 +38,7 @@ export function isStandIn(value: string): boolean {
   // AWS's manuals end their keys so, and the last is the signature of the JWT that most tutorials copy.
   if (/EXAMPLE(?:KEY)?$|\.SflKxwRJSMeKKF2QT4fwpMeJf36POk6yJV_adQssw5c$/.test(value)) return true;
   const rest = withoutRuns(value.replace(ISSUER_PREFIX, "").toLowerCase().replace(COMMON, " "));
-  if (/^[a-z]?\d{0,4}$/.test(rest.replace(/[ _.!@#$*-]/g, ""))) return true;
+  if (/^[a-z]{0,2}\d{0,4}$/.test(rest.replace(/[ _.!@#$*-]/g, ""))) return true;
   return isPlainWords(value, (words) => words.some((word) => MARKER.test(word)));
 }
 
