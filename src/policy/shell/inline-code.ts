@@ -1,6 +1,7 @@
 // Reads a script that a command carries, in Python, JavaScript, Ruby, Perl or the like, for the calls that reach
 // outside it. This finds what a script plainly does; one written to hide it is only stopped by the sandbox.
 import type { Call } from "./call.ts";
+import { CREDENTIAL_NAME } from "./expand.ts";
 import { Script } from "./script.ts";
 import { couldBeAnything, FETCHED, NAME, SECRET, shellQuoted, TooComplex, UNKNOWN } from "./values.ts";
 
@@ -25,6 +26,8 @@ const REQUESTS =
 const SENDS = /\.(?:post|put|patch|delete)\w*\b|\b(?:data|body|json|files)\s*[=:](?!=)|\bmethod\s*[=:]/;
 const SOCKETS =
   /\b(?:smtplib|ftplib|paramiko|telnetlib|nodemailer|fsockopen|TCPSocket|IO::Socket|sockaddr_in|create_connection|createConnection|dgram)\b|\b(?:socket|Socket|net)\b[\s\S]{0,400}\.connect\(/;
+const PRINTS_VARIABLE =
+  /\b(?:print|puts|console\.log)[( ]\s?(?:process\.env\.(\w+)|(?:os\.environ(?:\.get)?|os\.getenv|ENV)[[(]§(\d+)§[\])])\s?(?:[),;]|$)/gm;
 const EVALUATES = /(?<![.\w])(?:exec|eval|Function|runInThisContext)\b/;
 const DECODES =
   /b(?:64|32|85)decode|base64|fromhex|unhexlify|\batob\b|fromCharCode|\bchr\(|decompress|marshal|codecs|\bpack\b|Buffer\.from|\[::-1\]/i;
@@ -140,6 +143,8 @@ export function judgeCode(call: Call, source: string, operands: string[] = []): 
   const { code, texts } = script;
   judgeCalls(call, script, source);
   const requests = judgeNetwork(call, script);
+  for (const [, member, index] of code.matchAll(PRINTS_VARIABLE))
+    if (CREDENTIAL_NAME.test(member ?? texts[Number(index)] ?? "")) call.tag("credentials");
   const usesRemit = texts.some((text) => /^remit-runtime(?:\/|$)/.test(text));
   if (usesRemit && DECIDES.test(code)) call.refuse("uses Remit's library to decide");
   if (NAMES_AT_RUN_TIME.test(code)) call.hidesCode(UNKNOWN);

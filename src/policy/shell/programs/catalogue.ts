@@ -80,7 +80,7 @@ export type Kind = Tag | "read" | "change";
  * kind that fits wins, and an empty pattern fits every call.
  */
 export const SUBCOMMANDS: Record<string, [Kind, string][]> = {
-  "shutdown reboot halt poweroff init telinit mkfs* mke2fs mkswap fdisk sfdisk gdisk parted wipefs blkdiscard cryptsetup lvremove vgremove swapoff swapon umount losetup useradd userdel usermod adduser deluser groupadd groupdel gpasswd passwd chpasswd chsh visudo iptables ip6tables nft ufw firewall-cmd pfctl setenforce modprobe insmod rmmod at batch setcap chattr csrutil spctl nvram dscl osascript update-alternatives update-ca-certificates ssh-copy-id ssh-keygen killall5 tcpdump schtasks reg powershell pwsh cmd":
+  "shutdown reboot halt poweroff init telinit mkfs* mke2fs mkswap fdisk sfdisk gdisk parted wipefs blkdiscard cryptsetup lvremove vgremove swapoff swapon umount losetup useradd userdel usermod adduser deluser groupadd groupdel gpasswd passwd chpasswd chsh visudo iptables ip6tables nft ufw firewall-cmd pfctl setenforce modprobe insmod rmmod at batch setcap chattr csrutil spctl nvram dscl osascript update-alternatives update-ca-certificates ssh-copy-id ssh-keygen killall5 tcpdump schtasks reg powershell pwsh cmd xdotool ydotool gcore":
     [["system", ""]],
   "apt apt-get apt-cache yum dnf zypper apk brew port snap flatpak choco winget pipx": [
     ["read", "list|ls|search|show|info|policy|outdated|deps|doctor|config, --prefix"],
@@ -110,7 +110,9 @@ export const SUBCOMMANDS: Record<string, [Kind, string][]> = {
     ["system", "*, -a"],
     ["read", ""],
   ],
-  "security secret-tool pass op bw keyctl ssh-add vault doppler sops aws-vault": [["credentials", ""]],
+  "security secret-tool pass op bw keyctl ssh-add vault doppler sops aws-vault keyring infisical pbpaste wl-paste": [
+    ["credentials", ""],
+  ],
   "gpg gpg2": [
     ["credentials", "--export-secret*|-d|--decrypt|--delete*"],
     ["upload", "--send-key*"],
@@ -119,12 +121,32 @@ export const SUBCOMMANDS: Record<string, [Kind, string][]> = {
     ["credentials", "shadow|gshadow"],
     ["read", ""],
   ],
-  "mail mailx sendmail mutt msmtp swaks ftp lftp tftp sftp mosh ngrok cloudflared localtunnel lt croc wormhole pastebinit gist nmap masscan":
+  "mail mailx sendmail mutt msmtp swaks ftp lftp tftp sftp mosh ngrok cloudflared localtunnel lt croc wormhole pastebinit gist nmap masscan smbclient sshfs autossh bore frpc chisel lp lpr":
     [["upload", ""]],
   "rclone s3cmd azcopy mc gsutil": [
     ["read", "ls*|du|stat|version"],
     ["upload", ""],
   ],
+  "restic borg kopia": [
+    ["read", "snapshots|list|ls|version"],
+    ["upload", ""],
+  ],
+  "tailscale wandb sentry-cli cast": [["upload", "funnel|serve|file|sync|releases|send|publish, * upload"]],
+  forge: [["deploy", "--broadcast, create"]],
+  "code cursor codium": [
+    ["upload", "tunnel|serve-web"],
+    ["system", "--install-extension*|--uninstall-extension*"],
+  ],
+  "rustup nvm asdf sdk pm2": [
+    ["system", "self|uninstall|startup|unstartup, plugin add|remove, toolchain uninstall|remove"],
+  ],
+  "gsettings dconf nmcli loginctl": [
+    ["read", ".. get|read|list*|show*|status"],
+    ["system", ""],
+  ],
+  "gdb lldb": [["system", "-p|--pid*|--attach-*"]],
+  nix: [["downloaded-code", "run|shell *:*|nixpkgs#*"]],
+  httpd: [["upload", "-h"]],
   gh: [
     ["credentials", "auth token|login|logout|refresh|setup-git, auth -t|--show-token, secret, ssh-key|gpg-key"],
     ["publish", "release create|upload|edit, gist create|edit, repo create"],
@@ -270,9 +292,10 @@ export const GIT_SUBCOMMANDS: [Kind, string][] = [
   ["credentials", "credential*"],
   ["upload", "daemon|instaweb"],
   ["remote", "remote add|set-url"],
+  ["system", "maintenance start|register"],
   [
     "discard",
-    "filter-branch|filter-repo|prune|replace, stash drop|clear, reflog expire|delete, gc --prune=*, update-ref",
+    "filter-branch|filter-repo|prune|replace, stash drop|clear, reflog expire|delete, gc --prune=*, update-ref, lfs prune -f|--force",
   ],
   [
     "discard",

@@ -1,4 +1,5 @@
 // Database clients. No snapshot holds a server's data, so only what plainly reads goes unasked.
+import { expandHome } from "../../../config/home.ts";
 import type { Call, Program } from "../call.ts";
 import { couldBeAnything, UNKNOWN } from "../values.ts";
 
@@ -21,12 +22,13 @@ function onlyReads(sql: string): boolean {
 }
 
 function sqlClient(call: Call): void {
-  const options = call.options("-c -e -f -h -U -u -d -o -P --command --execute --file --host --output");
+  const options = call.options("-c -e -Q -f -h -U -u -d -o -P --query --command --execute --file --host --output");
   const files = options.values("-f --file");
   for (const path of files) call.read(path);
   for (const path of options.values("-o --output")) call.write(path);
   const texts = [
-    ...options.values("-c -e --command --execute"),
+    ...options.values("-c -e -Q --query --command --execute"),
+    ...(call.name === "clickhouse-client" ? call.options("-q").values("-q") : []),
     ...files.map((path) => call.content(path) ?? UNKNOWN),
     call.stdin ?? "",
   ];
@@ -34,15 +36,15 @@ function sqlClient(call: Call): void {
 }
 
 export const DATABASES: Record<string, Program> = {
-  "psql pgcli mysql mariadb mycli cqlsh clickhouse-client": sqlClient,
+  "psql pgcli mysql mariadb mycli cqlsh clickhouse-client sqlcmd": sqlClient,
   "sqlite3 sqlite duckdb"(call) {
     const [file = "", ...statements] = call.args.filter((arg) => arg[0] !== "-");
-    const sql = [...statements, call.stdin ?? ""].join("\n");
+    const sql = [...(/^\.\w+ /.test(file) ? [file] : []), ...statements, call.stdin ?? ""].join("\n");
     for (const [, command = ""] of sql.matchAll(/^\s*\.(?:shell|system) (.*)/gm)) call.script(command);
     for (const [, path = ""] of sql.matchAll(
       /(?:\battach(?: database)?|(?:read|write)file\(|^\.(?:output|once|open|backup)) ?['"]?([^\s'"]+)/gim,
     ))
-      call.write(path);
+      call.write(expandHome(path));
     if (/\bdrop\s+table\s+(?!if\b)|\bdelete\s+from\s+\w+\s*(?:;|$)/i.test(sql)) call.tag("discard");
     if (file === ":memory:") return;
     call[onlyReads(sql.replace(/^\.(?:tables|schema|mode|headers?|indexes|dump).*/gm, "")) ? "read" : "write"](file);

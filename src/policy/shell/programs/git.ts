@@ -199,9 +199,12 @@ function git(outer: Call): string | undefined {
   }
   const commands = [
     ...options.values("--exec --upload-pack --extcmd --open-files-in-pager"),
+    ...(verb === "grep" ? args.flatMap((arg) => /^-O(.+)/s.exec(arg)?.[1] ?? []) : []),
     ...(/rebase|difftool/.test(verb) ? options.values("-x") : []),
   ];
   for (const command of commands) call.script(command);
+  if (verb === "archive")
+    for (const url of call.options("--remote").values("--remote").filter(isAddress)) call.contact(asUrl(url));
   if (args.some((arg) => arg.startsWith("ext::"))) call.hidesCode(UNKNOWN);
   for (const path of options.values(/archive|format-patch/.test(verb) ? "-o --output --output-directory" : "--output"))
     call.write(path);

@@ -12,6 +12,7 @@ import { INTERPRETERS, runFile } from "./interpreters.ts";
 import { NETWORK } from "./network.ts";
 import { PACKAGES } from "./packages.ts";
 import { SEARCHES } from "./search.ts";
+import { judgeSideEffects } from "./side-effects.ts";
 import { judgeSubcommand } from "./subcommands.ts";
 import { SYSTEM } from "./system.ts";
 import { TEXT } from "./text.ts";
@@ -69,6 +70,7 @@ export function judgeProgram(call: Call): string {
   if (isOwnFile) runFile(call, program);
   else if (state.variables.has("PATH") && name !== "export") call.changes();
   if (listed && args.length === 1 && /^--(?:version|help)$/.test(args[0] ?? "")) return call.derived();
+  judgeSideEffects(call);
   const out = (listed ?? unlistedProgram)(call);
   return typeof out === "string" && !isOwnFile ? out : call.derived();
 }

@@ -60,6 +60,7 @@ function interpreter({ code, valued = "" }: Language): Program {
       const argv = [args[moduleAt]?.replace(/^-\w*?m/, "") ?? "", ...args.slice(moduleAt + 1)].filter(Boolean);
       return call.run(argv[0] === "json.tool" ? ["cat", "-n", ...argv.slice(1)] : argv);
     }
+    if (call.name === "node" && args[0] === "--run") return call.run(["npm", "run", ...args.slice(1)]);
     const options = call.with({}, [call.name, ...args]).options(`${code} ${valued}`, true);
     const snippets = options.values(code);
     const [file, ...rest] = options.operands;

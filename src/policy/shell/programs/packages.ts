@@ -98,6 +98,13 @@ function nodePackages(outer: Call): unknown {
   const names = options.operands.slice(1);
   if (call.name === "bun" && (options.has("-e --eval") || /\.\w+$/.test(verb))) return javascript(call);
   if (verb === "dlx" || verb === "x" || (verb === "exec" && call.name === "npm")) return runPackage(call, rest);
+  if (verb === "explore")
+    return call.script(
+      rest
+        .slice(1)
+        .filter((arg) => arg !== "--")
+        .join(" "),
+    );
   if (verb === "exec" || verb === "node")
     return call.run(verb === "node" ? [verb, ...rest] : rest.filter((arg, at) => at > 0 || arg !== "--"));
   if (judgeSubcommand(call, NODE_RULES)) return undefined;
@@ -141,6 +148,7 @@ function pythonPackages(call: Call): unknown {
     if (options.has("-m") || /\.py$|^-$|:\/\//.test(program))
       return call.run(["python", ...(options.has("-m") ? ["-m"] : []), ...options.operands]);
     call.changes();
+    judgeTaskName(call, program);
     return call.run(options.operands);
   }
   if (verb === "tool" && rest[0] === "run") return runPackage(call, rest.slice(1));
@@ -152,6 +160,10 @@ function pythonPackages(call: Call): unknown {
 
 export const PACKAGES: Record<string, Program> = {
   "npm pnpm yarn bun": nodePackages,
+  "npm-run-all run-s run-p"(call) {
+    for (const name of call.options().operands) runScript(call, name);
+    call.changesFolder();
+  },
   "npx pnpx bunx uvx": (call) => runPackage(call, call.args),
   "pip uv poetry pipenv pdm rye conda mamba micromamba bundle composer": pythonPackages,
   pipx: (call) =>

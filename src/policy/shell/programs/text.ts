@@ -16,6 +16,12 @@ function printed(call: Call, text: string): string {
   return text;
 }
 
+/** In awk and jq, a program that names a credential's variable is taken to print it. */
+function judgePrintedVariables(call: Call, program: string): void {
+  for (const [, name = ""] of program.matchAll(/(?:ENVIRON\["|(?<![\w.])(?:env|\$ENV)\.)(\w+)/g))
+    if (CREDENTIAL_NAME.test(name)) call.tag("credentials");
+}
+
 function printf(call: Call): string {
   const [format = "", ...values] = call.args[0] === "--" ? call.args.slice(1) : call.args;
   let text = "";
@@ -74,6 +80,7 @@ function awk(call: Call): void {
   for (const [, path = ""] of program.matchAll(new RegExp(`\\bprintf?\\b[^;{}>]{0,500}>>?\\s*${text}`, "g")))
     call.write(path);
   for (const [, path = ""] of program.matchAll(new RegExp(`getline[^;{}<]{0,100}<\\s*${text}`, "g"))) call.read(path);
+  judgePrintedVariables(call, program);
   if (program.includes("/inet/")) call.tag("upload");
   if (
     options.has("-f --file") ||
@@ -135,7 +142,6 @@ export const TEXT: Record<string, Program> = {
     if (!valued && files.length > 1) call.write(files.pop() ?? "");
     for (const path of files) call.read(path);
     for (const path of options.values("-o --output")) call.write(path);
-    for (const program of options.values("--compress-program")) call.run([program]);
     return /xxd|iconv/.test(call.name) || options.has("-c") ? undefined : someLines(call, files);
   },
   tr: () => {},
@@ -156,6 +162,7 @@ export const TEXT: Record<string, Program> = {
   "jq yq gojq"(call) {
     const args = call.args.filter((_, at) => !/^--arg(?:json)?$/.test(call.args[at - 2] ?? ""));
     const options = call.with({}, [call.name, ...args]).options("--arg --argjson --indent -o -p");
+    judgePrintedVariables(call, options.operands[0] ?? "");
     const files = options.operands.filter(
       (word, at) => at > 0 && !/^\.[\w[]*(?:$|[\s[|=])/.test(word.replace(/^\.env/, "env")),
     );
