@@ -24,12 +24,18 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !isExactNumber(value);
 }
 
+const PLAIN = /^[ !#-[\]-~]*$/;
+
+/** Most keys and codes need no escape, and seeing that is quicker than a call of `JSON.stringify`. */
+const quoted = (text: string) => (text.length <= 80 && PLAIN.test(text) ? `"${text}"` : JSON.stringify(text));
+
 /**
  * RFC 8785. The text is written directly, because a rebuilt object would move integer-like keys to the front.
  * Members that are `undefined` are left out; anything else that JSON cannot hold throws.
  */
 export function canonicalJson(value: unknown): string {
-  if (typeof value === "string" || typeof value === "boolean" || value === null) return JSON.stringify(value);
+  if (typeof value === "string") return quoted(value);
+  if (typeof value === "boolean" || value === null) return String(value);
   if (typeof value === "number" && Number.isFinite(value)) return String(value);
   if (typeof value !== "object") throw new RemitError("INVALID_INPUT", `${String(value)} has no JSON form`);
   let text = "";
@@ -40,7 +46,7 @@ export function canonicalJson(value: unknown): string {
   if (isExactNumber(value)) return value.rawJSON;
   for (const key of Object.keys(value).sort()) {
     const member = (value as Record<string, unknown>)[key];
-    if (member !== undefined) text += `${text === "" ? "" : ","}${JSON.stringify(key)}:${canonicalJson(member)}`;
+    if (member !== undefined) text += `${text === "" ? "" : ","}${quoted(key)}:${canonicalJson(member)}`;
   }
   return `{${text}}`;
 }

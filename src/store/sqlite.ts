@@ -12,7 +12,7 @@ const BUSY_TIMEOUT_MS = 10_000;
 const WATCH_INTERVAL_MS = 25;
 const STATEMENTS_CACHED_MAX = 500;
 const WRITES_OF_ONE_CALL_MAX = 16;
-const SLOW_SYNC_MS = 2;
+const SLOW_SYNC_MS = 3;
 /** Only a busy process takes a larger cache and log: the next process to open the store may have to read that log. */
 const ROOM = "PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 10000";
 const BUSY_COMMITS_BEFORE_ROOM = 20;
@@ -113,12 +113,12 @@ export class SqliteStore implements Store {
    */
   async #syncWal(busy: boolean): Promise<void> {
     this.#walDescriptor ??= openSync(`${this.#path}-wal`, "r+");
-    const startMs = performance.now();
+    const startMs = Date.now();
     // Handing the sync to a thread costs a lone call on a fast disk more than it waits, and frees a busy process.
     const descriptor = this.#walDescriptor;
     if (!busy && this.#syncMs < SLOW_SYNC_MS) fdatasyncSync(descriptor);
     else await new Promise<void>((done, fail) => fdatasync(descriptor, (error) => (error ? fail(error) : done())));
-    if (!busy) this.#syncMs = performance.now() - startMs;
+    if (!busy) this.#syncMs = Date.now() - startMs;
   }
 
   async all<Row>(query: string, ...values: SqlValue[]): Promise<Row[]> {
