@@ -5,7 +5,16 @@ import { build } from "rolldown";
 import { configJsonSchema } from "../src/config/schema.ts";
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
-const installed = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
+// zod is installed for the types that users see, and inlined all the same.
+const installed = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }).filter(
+  (name) => name !== "zod",
+);
+
+/** Nearly every command loads the runtime, so it is one file with all that it imports. What must load without it is apart. */
+const GROUPS = [
+  { name: "basics", test: /src\/(?:formats\/(?:errors|json|text|version)|config\/home)\.ts$/, priority: 1 },
+  { name: "runtime", test: /src\/runtime\/remit\.ts$/ },
+];
 
 const input: Record<string, string> = { remit: "src/cli/remit.ts" };
 for (const [subpath, target] of Object.entries<{ types?: string }>(manifest.exports)) {
@@ -21,7 +30,13 @@ const { output } = await build({
   platform: "node",
   external: (id) => installed.some((name) => id === name || id.startsWith(`${name}/`)),
   transform: { define: { REMIT_VERSION: JSON.stringify(manifest.version) } },
-  output: { dir: "dist", format: "esm", chunkFileNames: "[name]-[hash].js", comments: false },
+  output: {
+    dir: "dist",
+    format: "esm",
+    chunkFileNames: "[name]-[hash].js",
+    comments: false,
+    codeSplitting: { groups: GROUPS },
+  },
 });
 chmodSync("dist/remit.js", 0o755);
 writeFileSync("dist/remit.schema.json", `${JSON.stringify(configJsonSchema(), null, 2)}\n`);

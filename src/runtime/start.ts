@@ -1,5 +1,6 @@
 // Starting and resuming runs, and child runs.
 import { hostname } from "node:os";
+import { noConfig } from "../config/file.ts";
 import type { Policy } from "../config/policy.ts";
 import type { PartialContract } from "../config/sections/contract.ts";
 import { RemitError } from "../formats/errors.ts";
@@ -75,7 +76,7 @@ function intentOf(objective: unknown, criteria: string[]): Start["intent"] {
 
 async function create(core: Core, id: string, options: StartRunOptions): Promise<Lineage | undefined> {
   const base = await core.policy();
-  if (!base) throw (await import("../config/file.ts")).noConfig();
+  if (!base) throw noConfig();
   checkNewId(id);
   const { narrowing, ...asked } = await readAsked(base, options.contract);
   const policy = await narrowed(core, base, narrowing);
