@@ -41,14 +41,37 @@ function rangesOf(ids: number[]): [number, number][] {
   return ranges;
 }
 
+/** A row of `unlogged`. */
+interface Waiting {
+  id: number;
+  runId: string;
+  firstSeq: number;
+  count: number;
+}
+
+/** Their records, in their order. Each run is read by its key: given a join, PostgreSQL scans all records. */
+async function recordsOf(store: Store, taken: Waiting[]): Promise<RecordRow[]> {
+  const query = `SELECT ${COLUMNS} FROM records WHERE run_id = ? AND seq >= ? AND seq < ?`;
+  const found = new Map<string, RecordRow>();
+  for (const [runId, ranges] of Map.groupBy(taken, (range) => range.runId)) {
+    const start = Math.min(...ranges.map(({ firstSeq }) => firstSeq));
+    const end = Math.max(...ranges.map(({ firstSeq, count }) => firstSeq + count));
+    for (const row of await store.all<RecordRow>(query, runId, start, end)) found.set(`${row.seq} ${runId}`, row);
+  }
+  return taken.flatMap(({ runId, firstSeq, count }) =>
+    Array.from({ length: count }, (_, index) => found.get(`${firstSeq + index} ${runId}`) ?? []).flat(),
+  );
+}
+
 /**
  * Logs the oldest records that wait, and returns the last row of `unlogged` that it took. The reading and hashing
  * happen before the lock is taken; if another process has logged anything meanwhile, they are thrown away.
  */
 async function step(store: Store): Promise<number | undefined> {
   const size = await logSize(store);
-  const waiting = await store.all<{ id: number; count: number }>(
-    `SELECT id, last_seq - first_seq + 1 AS count FROM unlogged ORDER BY id LIMIT ${RECORDS_PER_STEP}`,
+  const waiting = await store.all<Waiting>(
+    `SELECT id, run_id AS "runId", first_seq AS "firstSeq", last_seq - first_seq + 1 AS count
+      FROM unlogged ORDER BY id LIMIT ${RECORDS_PER_STEP}`,
   );
   let total = 0;
   const taken = waiting.filter(({ count }) => {
@@ -57,12 +80,7 @@ async function step(store: Store): Promise<number | undefined> {
   });
   const lastId = taken.at(-1)?.id;
   if (lastId === undefined) return Number.POSITIVE_INFINITY;
-  const records = await store.all<RecordRow & { id: number }>(
-    `SELECT unlogged.id, ${COLUMNS} FROM unlogged JOIN records
-      ON records.run_id = unlogged.run_id AND records.seq BETWEEN first_seq AND last_seq
-      WHERE unlogged.id <= ? ORDER BY unlogged.id, records.seq`,
-    lastId,
-  );
+  const records = await recordsOf(store, taken);
   const leaves = records.map(({ receipt }) => leafHash(receipt));
   const rows = records.map(({ runId, seq, atMs, type, decision, data }, index) => {
     const { jti, correlationId } = JSON.parse(data);
@@ -71,7 +89,7 @@ async function step(store: Store): Promise<number | undefined> {
     return [size + index, runId, seq, splitJti(jti).nonce, atMs, type, decision, correlation, leaf];
   });
   const nodes = await nodesAfter(store, size, leaves);
-  const ids = [...taken, ...records].map(({ id }) => id).sort((a, b) => a - b);
+  const ids = taken.map(({ id }) => id);
   return store.transact(["log"], async (tx) => {
     if ((await logSize(tx)) !== size) return undefined;
     insertAll(tx, "log", rows);
