@@ -72,7 +72,7 @@ test("a revoked key counts only for what the log held before", inHome, async (t)
   assert.notEqual(await kidOfNext(run), kid);
   const { jwks, pem } = await remit.keys.export();
   const honest = await exported(site, remit, { runId: "a" });
-  assert.equal((await verifyExport(honest, { keys: jwks })).ok, true);
+  assert.deepEqual((await verifyExport(honest, { keys: jwks })).problems, []);
   assert.deepEqual(problemCodes(await verifyReceipts(honest["receipts.jwt"], { keys: jwks })), ["KEY_REVOKED"]);
 
   const thief = await site.open(config, { home: stolen });

@@ -163,7 +163,7 @@ export async function exportEvidence(core: Core, options: ExportOptions): Promis
     ? scopeOfPeriod(core, from, to)
     : scopeOfRun(core, checkName(runId, "runId")));
   const { head, period, count } = scope;
-  const signer = await core.signer();
+  const signer = await core.key.refresh();
   const keys = (await readKeyState(core.store)) as KeyState;
   const exportedAt = new Date(core.now()).toISOString();
   const folder = new Folder(options.out);

@@ -24,7 +24,7 @@ async function extendsTree(reader: Reader, size: number, old: Tree): Promise<boo
 
 /** The head of the log with every committed record in it. It refuses to contradict the last one that it signed. */
 export async function signTreeHead(core: Core): Promise<TreeHead> {
-  const signer = await core.signer();
+  const signer = await core.key.refresh();
   await sequence(core);
   return core.store.transact(["log"], async (tx) => {
     const size = await logSize(tx);
