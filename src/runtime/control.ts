@@ -17,7 +17,7 @@ import { addLabels } from "./labels.ts";
 import { payloadOf } from "./payload.ts";
 import { keepPolicy } from "./policies.ts";
 import { catchUpWithTime } from "./renewal.ts";
-import { readChildren, readDocs } from "./run-doc.ts";
+import { hasEnded, readChildren, readDocs } from "./run-doc.ts";
 import { closeUnreported, seal, sealAgain } from "./seal.ts";
 import { Seat } from "./seat.ts";
 import { narrowed } from "./start.ts";
@@ -65,7 +65,7 @@ export function markReady(seat: Seat): Promise<void> {
 /** Seals a run as the critic finds it. A verdict stands only if no call was admitted while the critic looked. */
 export async function finishRun(seat: Seat, options: JudgeOptions & { failed?: boolean | undefined }): Promise<void> {
   await seat.change((journal, [frame]) => catchUpWithTime(journal, frame));
-  for (let looks = 1; !isSealed(seat.frame.doc.state) || seat.frame.doc.continues; looks++) {
+  for (let looks = 1; !hasEnded(seat.frame.doc); looks++) {
     const { toolCalls } = seat.frame.doc.spent;
     const { met, artifacts, uncertain } = await judge(seat, options);
     await seat.change(async (journal, [frame]) => {
@@ -96,8 +96,7 @@ export async function listArtifacts(seat: Seat): Promise<void> {
 export function stopRun(seat: Seat, person: Person | undefined): Promise<void> {
   return seat.change(async (journal, [frame]) => {
     const { doc } = frame;
-    if (!isSealed(doc.state) || doc.continues)
-      return seal(journal, frame, { state: "terminated", code: "STOPPED", person });
+    if (!hasEnded(doc)) return seal(journal, frame, { state: "terminated", code: "STOPPED", person });
     // A run that has been finished keeps its state, but a call of it may still be running.
     if (doc.paused || !(await unsettledCalls(journal.tx, doc.line, "own")).length) return;
     if (doc.state === "terminated") return;
@@ -129,7 +128,7 @@ async function rebind(
     data: { policy: policy.hash, previousPolicy: previous.hash },
   });
   for (const child of doc.children ? await readChildren(journal.tx, doc.line) : []) {
-    const open = !child.successorId && (!isSealed(child.state) || child.continues);
+    const open = !child.successorId && !hasEnded(child);
     if (open) await rebind(journal, await journal.frame(child.id), policy, person, false);
   }
   return true;
@@ -165,7 +164,7 @@ export async function pauseSubject(core: Core, subject: string, paused: boolean,
     tx.sync();
   });
   for (const doc of await readDocs(core.store, "subject = ?", subject)) {
-    if (doc.successorId || (isSealed(doc.state) && !doc.continues)) continue;
+    if (doc.successorId || hasEnded(doc)) continue;
     await (await Seat.of(core, doc.id)).change(async (journal, [frame]) => {
       if ((frame.doc.paused === true) === paused) return;
       frame.doc.paused = paused;

@@ -3,6 +3,7 @@ import type { RunState } from "../formats/contract.ts";
 import { RemitError } from "../formats/errors.ts";
 import type { JsonObject } from "../formats/json.ts";
 import { quote } from "../formats/text.ts";
+import { isSealed } from "../policy/budgets.ts";
 import type { RunFacts, Spend } from "../policy/types.ts";
 import type { Reader } from "../store/store.ts";
 
@@ -75,6 +76,9 @@ export interface RunDoc {
   /** Small facts that a capability keeps with the run, such as its last checkpoint, by the capability's name. */
   notes?: Readonly<JsonObject> | undefined;
 }
+
+/** Sealed for good: no later call continues it in a successor. */
+export const hasEnded = (doc: RunDoc): boolean => isSealed(doc.state) && !doc.continues;
 
 export const holdOf = (doc: RunDoc): RunFacts["hold"] =>
   doc.paused ? "paused" : doc.awaitsRecovery ? "recovery" : undefined;

@@ -18,7 +18,7 @@ import type { Journal } from "./journal.ts";
 import { addLabels } from "./labels.ts";
 import { recover } from "./recovery.ts";
 import { endingByTime } from "./renewal.ts";
-import { checkName, readDocs } from "./run-doc.ts";
+import { checkName, hasEnded, readDocs } from "./run-doc.ts";
 import { seal } from "./seal.ts";
 import { Seat } from "./seat.ts";
 import { transact } from "./transact.ts";
@@ -130,7 +130,7 @@ async function create(core: Core, id: string, options: StartRunOptions): Promise
 /** The run that a door had under this key, unless it has ended for good. */
 async function resumable(reader: Reader, key: string): Promise<string | undefined> {
   const [doc] = await readDocs(reader, "resume_key = ? ORDER BY started_ms DESC, sealed LIMIT 1", key);
-  return doc && (!isSealed(doc.state) || doc.continues) ? doc.id : undefined;
+  return doc && !hasEnded(doc) ? doc.id : undefined;
 }
 
 /** Notes that the run's agent reads text that Remit does not see. */
@@ -170,7 +170,7 @@ export async function startRun(core: Core, options: StartRunOptions): Promise<Se
   for (;;) {
     const id = runId ?? (resumeKey && (await resumable(core.store, resumeKey)));
     let seat = id ? await resume(core, id, options) : undefined;
-    if (seat && !runId && isSealed(seat.frame.doc.state) && !seat.frame.doc.continues) seat = undefined;
+    if (seat && !runId && hasEnded(seat.frame.doc)) seat = undefined;
     if (!seat) {
       const lineage = await create(core, runId ?? newRunId(core.now()), options);
       seat = lineage && new Seat(core, lineage, true);
